@@ -1,0 +1,1 @@
+"""The `trainhub` command. Each command imports what it needs itself, so that `--help` is instant."""

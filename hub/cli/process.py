@@ -1,0 +1,51 @@
+"""What a long-running command does with its process: the loop, signals, limits and the log."""
+
+import asyncio
+import logging
+import resource
+import signal
+from collections.abc import Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import click
+import uvloop
+
+from hub.model.errors import HubError
+
+T = TypeVar("T")
+
+_OPEN_FILES = 65536
+_DISK_THREADS = 16  # so that a few slow fsyncs delay no other log's writes
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except HubError as error:
+        click.echo(f"trainhub: {error}", err=True)
+        raise SystemExit(2) from None
+
+
+def run_until_signalled(work: Coroutine[Any, Any, T], log_level: str) -> T | None:
+    """SIGINT and SIGTERM cancel the work, and then the result is None."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("hub").setLevel(log_level)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (_OPEN_FILES if hard < 0 else min(_OPEN_FILES, hard), hard)
+        )
+    return uvloop.run(_until_signalled(work))
+
+
+async def _until_signalled(work: Coroutine[Any, Any, T]) -> T | None:
+    loop = asyncio.get_running_loop()
+    loop.set_default_executor(ThreadPoolExecutor(_DISK_THREADS))
+    task = asyncio.create_task(work)
+    for signum in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(signum, task.cancel)
+    await asyncio.wait([task])
+    return None if task.cancelled() else task.result()

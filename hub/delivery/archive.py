@@ -1,0 +1,155 @@
+"""Keeps each rank's log growing on the FTP server. The server's own file size is the only position."""
+
+import asyncio
+import ssl
+import time
+from collections.abc import AsyncIterator, Iterable
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from hub.concurrency.retry import Retry
+from hub.concurrency.workqueue import WorkQueue
+from hub.delivery.ftp import FtpConnection
+from hub.logs.files import LogFile, LogFolder
+from hub.model.errors import SettingsError, Unavailable, describe
+from hub.model.run import Run
+from hub.settings.delivery import FtpSettings, FtpUrl
+from hub.store import runs
+from hub.store.database import Database
+
+_GATHER_SECONDS = 0.25
+_CHUNK = 2**18
+_TURN = 2**25  # a large backlog takes turns with the live logs
+_IDLE_SECONDS = 20.0  # servers drop idle connections
+
+
+def archive_path(run: Run, rank: int) -> str:
+    user, task, stamp = run.key.user, run.key.task, datetime.fromtimestamp(run.stamp, UTC)
+    which = "" if rank == run.job.lead else f".rank{rank}"
+    return f"user/{user}/{task}/log/{user}_{task}_{stamp:%Y%m%d%H%M%S}_log{which}.txt"
+
+
+@dataclass(slots=True)
+class _Pending:
+    run: Run
+    unfinished: set[int]
+    listening: ExitStack = field(default_factory=ExitStack)
+    logs: list[LogFile] = field(default_factory=list)  # held while they grow, or their signals would go
+
+
+class Archive:
+    def __init__(self, url: FtpUrl, settings: FtpSettings, db: Database, logs: LogFolder) -> None:
+        self._url, self._db, self._logs = url, db, logs
+        self._tls = _tls_context(settings.ca_file) if url.tls else None
+        self._work = WorkQueue("archiving", self._upload, settings.connections)
+        self._pending: dict[str, _Pending] = {}
+        self._idle: list[tuple[FtpConnection, float]] = []
+        self._connecting = asyncio.Lock()
+        self._retry = Retry("the FTP archive", longest=2)
+
+    def resume(self, unarchived: Iterable[Run]) -> None:
+        for run in unarchived:
+            self.on_run_changed(None, run)
+
+    def on_run_changed(self, old: Run | None, new: Run) -> None:
+        if not new.placed or (old and old.placed and old.ended == new.ended):
+            return
+        ranks = range(len(new.ranks))
+        if earlier := self._pending.get(new.id):
+            earlier.listening.close()
+        pending = self._pending[new.id] = _Pending(new, set(ranks))
+        for rank in ranks:
+            self._work.add((new.id, rank))
+            if not new.ended:
+                pending.logs.append(self._logs.get(new.id, rank))
+                soon = partial(self._work.add_after, (new.id, rank), _GATHER_SECONDS)
+                pending.listening.enter_context(pending.logs[-1].grown.heard_by(soon))
+
+    async def serve(self) -> None:
+        try:
+            await self._work.run()
+        finally:
+            self._close_idle()
+
+    async def _upload(self, key: tuple[str, int]) -> None:
+        run_id, rank = key
+        pending = self._pending.get(run_id)
+        if pending is None or rank not in pending.unfinished:
+            return
+        run, log = pending.run, self._logs.get(run_id, rank)
+        if log.size or run.ended:
+            async with self._connection() as ftp:
+                caught_up = await self._extend(ftp, run, rank, log)
+            if not caught_up:
+                self._work.add(key)
+            elif run.ended:
+                await self._note_finished(pending, rank)
+
+    async def _extend(self, ftp: FtpConnection, run: Run, rank: int, log: LogFile) -> bool:
+        """One turn. For an ended run, true only when the server's size says that it holds everything."""
+        path = "/".join(
+            filter(None, (self._url.folder.rstrip("/") or self._url.folder, archive_path(run, rank)))
+        )
+        there, size = await ftp.size(path), log.size
+        if there is None:
+            await ftp.make_folders(path)
+        elif there == size or (there > size and not run.ended):  # after a power cut the hub's copy is behind
+            return True
+        start = there if there is not None and there < size else 0
+        end = min(size, start + _TURN)
+        await ftp.upload(path, start, _chunks(log, start, end))
+        if run.ended and (kept := await ftp.size(path)) != end:
+            raise Unavailable(f"the server holds {kept} bytes of {path}, not the {end} that it accepted")
+        return end == size
+
+    async def _note_finished(self, pending: _Pending, rank: int) -> None:
+        pending.unfinished.discard(rank)
+        if not pending.unfinished:
+            del self._pending[pending.run.id]
+            await self._db.write(runs.mark_archived, pending.run.id)
+
+    @asynccontextmanager
+    async def _connection(self) -> AsyncIterator[FtpConnection]:
+        if self._idle and time.monotonic() - self._idle[-1][1] > _IDLE_SECONDS:
+            self._close_idle()
+        ftp = self._idle.pop()[0] if self._idle else await self._connect()
+        try:
+            yield ftp
+        except BaseException:
+            ftp.close()
+            self._close_idle()
+            raise
+        self._idle.append((ftp, time.monotonic()))
+
+    async def _connect(self) -> FtpConnection:
+        """Waits out an outage. One attempt at a time, however many logs are waiting."""
+        async with self._connecting:
+            while not self._idle:
+                try:
+                    ftp = await FtpConnection.open(self._url, self._tls)
+                except Unavailable as error:
+                    await asyncio.sleep(self._retry.failed(error))
+                else:
+                    self._retry.succeeded()
+                    return ftp
+            return self._idle.pop()[0]
+
+    def _close_idle(self) -> None:
+        while self._idle:
+            self._idle.pop()[0].close()
+
+
+def _tls_context(ca_file: Path | None) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        raise SettingsError(f"ftp.ca_file: {ca_file} holds no PEM certificate: {describe(error)}") from None
+
+
+async def _chunks(log: LogFile, start: int, end: int) -> AsyncIterator[bytes]:
+    for offset in range(start, end, _CHUNK):
+        yield await log.read(offset, min(_CHUNK, end - offset))
+        await asyncio.sleep(0)

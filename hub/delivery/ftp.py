@@ -1,0 +1,119 @@
+"""One FTP control connection, and resumable uploads over it."""
+
+import asyncio
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Self
+
+import aioftp
+from aioftp.common import SSLSessionBoundContext
+
+from hub.model.errors import Unavailable, describe
+from hub.settings.delivery import FtpUrl
+
+_CONNECT_TIMEOUT = 10.0
+_TIMEOUT = 30.0
+
+
+class FtpConnection:
+    """After any exception it must be closed, not used again."""
+
+    def __init__(self, client: aioftp.Client) -> None:
+        self._client = client
+
+    @classmethod
+    async def open(cls, url: FtpUrl, tls: ssl.SSLContext | None) -> Self:
+        client = aioftp.Client(socket_timeout=_TIMEOUT)
+        try:
+            async with asyncio.timeout(_CONNECT_TIMEOUT):
+                await client.connect(url.address.host, url.address.port)
+                if tls:
+                    await client.upgrade_to_tls(tls)
+                await client.login(url.user, url.password)
+                await client.command("TYPE I", "200")
+        except BaseException as error:
+            client.close()
+            if isinstance(error, OSError | aioftp.AIOFTPException):
+                raise Unavailable(f"cannot log in to {url.address} (ftp.url): {_in_words(error)}") from None
+            raise
+        return cls(client)
+
+    def close(self) -> None:
+        if not (control := self._client.stream.writer).is_closing():
+            control.write(b"QUIT\r\n")
+        self._client.close()
+
+    async def size(self, path: str) -> int | None:
+        """None if there is no such file."""
+        code, lines = await self._ask(f"SIZE {path}", "213", "5xx")
+        if code == "213":
+            return int(lines[-1])
+        if code == "550":
+            return None
+        try:  # a server without SIZE
+            return int((await self._client.stat(path))["size"])
+        except aioftp.StatusCodeError as error:
+            if error.received_codes[-1] == "550":
+                return None
+            raise Unavailable(f"cannot learn the size of {path}: {_in_words(error)}") from None
+
+    async def make_folders(self, path: str) -> None:
+        """Level by level, whatever the answer, because another connection may be making them too."""
+        parts = path.split("/")[:-1]
+        for depth in range(1, len(parts) + 1):
+            if parts[depth - 1]:
+                await self._ask(f"MKD {'/'.join(parts[:depth])}", "2xx", "5xx")
+
+    async def upload(self, path: str, offset: int, chunks: AsyncIterator[bytes]) -> None:
+        """Write at `offset`, which must be the file's size or 0.
+
+        By position where the server can: it may still be flushing a broken upload, and appending behind that
+        would double bytes.
+        """
+        writer = await self._open_data_connection()
+        try:
+            by_position = offset == 0 or (await self._ask(f"REST {offset}", "350", "5xx"))[0] == "350"
+            await self._ask(f"{'STOR' if by_position else 'APPE'} {path}", "1xx")
+            await self._secure(writer)
+            async for chunk in chunks:
+                writer.write(chunk)
+                await asyncio.wait_for(writer.drain(), _TIMEOUT)
+            writer.close()
+            with suppress(ConnectionError, ssl.SSLError):  # the server's answer below is what counts
+                await asyncio.wait_for(writer.wait_closed(), _TIMEOUT)
+        except BaseException:
+            writer.transport.abort()
+            raise
+        await self._ask(None, "2xx")
+
+    async def _open_data_connection(self) -> asyncio.StreamWriter:
+        code, lines = await self._ask("EPSV", "229", "5xx")
+        if code == "229":
+            port = self._client.parse_epsv_response(lines[-1])[1]
+        else:
+            port = self._client.parse_pasv_response((await self._ask("PASV", "227"))[1][-1])[1]
+        # Never the address that the server advertises, which behind NAT is often wrong.
+        host = self._client.stream.writer.get_extra_info("peername")[0]
+        return (await asyncio.wait_for(asyncio.open_connection(host, port), _CONNECT_TIMEOUT))[1]
+
+    async def _secure(self, writer: asyncio.StreamWriter) -> None:
+        """vsftpd shakes hands only after the command, and only on the control connection's session."""
+        control = self._client.stream.writer.get_extra_info("ssl_object")
+        if control is not None:
+            context = SSLSessionBoundContext(ssl.PROTOCOL_TLS_CLIENT, control.context, control.session)
+            await writer.start_tls(
+                context, server_hostname=self._client.server_host, ssl_handshake_timeout=_TIMEOUT
+            )
+
+    async def _ask(self, command: str | None, *expected: str) -> tuple[str, list[str]]:
+        try:
+            return await self._client.command(command, expected)
+        except aioftp.StatusCodeError as error:
+            raise Unavailable(f"{command or 'an upload'} failed: {_in_words(error)}") from None
+
+
+def _in_words(error: BaseException) -> str:
+    if isinstance(error, aioftp.StatusCodeError):
+        return f"the server said {error.received_codes[-1]} {' '.join(line.strip() for line in error.info)}"
+    return describe(error)

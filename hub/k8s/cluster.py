@@ -1,0 +1,111 @@
+"""The pool's one view of its cluster, shared by all runs."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Set
+from functools import partial
+from typing import Any
+
+from hub.k8s.api import Api
+from hub.k8s.claims import Claim, ClaimEvent, digest_claim, digest_claim_event
+from hub.k8s.mirror import Mirror
+from hub.k8s.names import HUB_LABEL, RUN_LABEL, Paths
+from hub.k8s.nodes import ClusterNode, digest_node
+from hub.k8s.pods import Pod, digest_pod
+from hub.model.nodes import Node, Resources
+from hub.pool.protocol import PoolEvents
+from hub.settings.pools import KubernetesPoolSettings
+
+
+class Cluster:
+    """Pods are watched in all namespaces, because other tenants' pods take GPUs and addresses too."""
+
+    def __init__(self, api: Api, hub_id: str, settings: KubernetesPoolSettings) -> None:
+        self._namespace = settings.namespace
+        self._events: PoolEvents | None = None
+        self._node_list: tuple[Node, ...] | None = None
+        paths, own = Paths(settings.namespace), f"{HUB_LABEL}={hub_id}"
+        as_pod = partial(digest_pod, hub_id=hub_id, settings=settings)
+        self.pods = Mirror(api, "/api/v1/pods", as_pod, self._on_pod)
+        self.nodes = Mirror(api, "/api/v1/nodes", partial(digest_node, settings=settings), self._on_node)
+        self.claims = Mirror(api, paths.claims, digest_claim, self._on_claim, labelSelector=own)
+        of_claims = "involvedObject.kind=PersistentVolumeClaim"
+        self._claim_events = Mirror(
+            api, paths.events, digest_claim_event, self._on_claim, fieldSelector=of_claims
+        )
+        self._mirrors: list[Mirror[Any]] = [self.pods, self.nodes, self.claims, self._claim_events]
+        if settings.network_policy:
+            self._mirrors.append(Mirror(api, paths.policies, _run_of, self._on_policy, labelSelector=own))
+
+    async def serve(self, events: PoolEvents) -> None:
+        self._events = events
+        async with asyncio.TaskGroup() as group:
+            for mirror in self._mirrors:
+                group.create_task(mirror.run(self._on_sight_changed))
+
+    def problem(self) -> str | None:
+        return self.pods.problem or self.nodes.problem
+
+    def node_list(self) -> tuple[Node, ...]:
+        if self._node_list is None:
+            self._node_list = tuple(known.node for _, known in sorted(self.nodes.items.items()))
+        return self._node_list
+
+    def is_online(self, node: str) -> bool:
+        known = self.nodes.items.get(("", node))
+        return known is not None and known.node.online
+
+    def pod(self, name: str) -> Pod | None:
+        return self.pods.items.get((self._namespace, name))
+
+    def claim(self, name: str) -> Claim | None:
+        return self.claims.items.get((self._namespace, name))
+
+    def claim_failure(self, claim: Claim) -> str | None:
+        events = () if claim.bound else self._claim_events.items.values()
+        return next(
+            (event.failure for event in events if event.claim_uid == claim.uid and event.failure), None
+        )
+
+    def live_pods(self) -> Iterator[Pod]:
+        return (pod for pod in self.pods.items.values() if not pod.finished)
+
+    def used(self, ignoring: Set[str]) -> Mapping[str, Resources]:
+        used: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for pod in self.live_pods():
+            if pod.node and pod.run_id not in ignoring:
+                used[pod.node].update(pod.requests)
+        return used
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        assert self._events
+        for run_id in {pod.run_id for pod in (old, new) if pod and pod.run_id}:
+            self._events.run_changed(run_id)
+        if old and (new is None or new.finished or new.uid != old.uid or new.requests != old.requests):
+            self._events.capacity_changed()
+
+    def _on_node(self, old: ClusterNode | None, new: ClusterNode | None) -> None:
+        self._node_list = None
+        self._on_sight_changed()
+
+    def _on_claim(self, old: Claim | ClaimEvent | None, new: Claim | ClaimEvent | None) -> None:
+        assert self._events
+        for pod in self.pods.items.values():
+            if pod.run_id and not pod.node:
+                self._events.run_changed(pod.run_id)
+
+    def _on_policy(self, old: str | None, new: str | None) -> None:
+        assert self._events
+        if new:
+            self._events.run_changed(new)
+
+    def _on_sight_changed(self) -> None:
+        assert self._events
+        self._events.capacity_changed()
+        for pod in self.pods.items.values():
+            if pod.run_id:
+                self._events.run_changed(pod.run_id)
+
+
+def _run_of(item: Mapping[str, Any]) -> str:
+    return str(item["metadata"]["labels"].get(RUN_LABEL, ""))

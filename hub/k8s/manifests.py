@@ -1,0 +1,193 @@
+"""The pod, claim and network policy of a run. Pure."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from hub.k8s import names
+from hub.k8s.addresses import with_attachment
+from hub.k8s.merging import merged
+from hub.k8s.nodes import required_terms
+from hub.k8s.scripts import LOG_KEEPER, RUNNER_TEXT
+from hub.model.errors import Refused
+from hub.model.job import Job
+from hub.model.run import Run
+from hub.model.units import parse_quantity
+from hub.pool.runner import runner_arguments
+from hub.settings.overlay import LOG_CONTAINER, RANK_CONTAINER
+from hub.settings.pools import KubernetesPoolSettings
+
+Json = dict[str, Any]
+
+# How long the log container of a pod that someone else deletes stays for the hub, beyond the job's grace.
+DRAIN_SECONDS = 30
+_UNPRIVILEGED_ID = 1000
+_NO_GPUS = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}  # else CUDA images see all of the node's
+_RANK_MOUNT = {"name": "trainhub", "mountPath": names.RANK_FOLDER}
+
+
+@dataclass(frozen=True, slots=True)
+class Manifests:
+    hub_id: str
+    pool: str
+    settings: KubernetesPoolSettings
+
+    @property
+    def has_claims(self) -> bool:
+        return parse_quantity(self.settings.volume_size) > 0
+
+    def mount_path(self, job: Job) -> str:
+        return job.mount_path or self.settings.mount_path
+
+    def draft(self, job: Job, rank: int, session_id: str = "") -> Json:
+        """A rank's pod with the overlays applied: all that is known before it has a run and a node."""
+        gpus = job.ranks[rank].gpus
+        model = (
+            {"persistentVolumeClaim": {"claimName": names.claim_name(session_id)}}
+            if self.has_claims
+            else {"emptyDir": {}}
+        )
+        spec: Json = {
+            "enableServiceLinks": False,
+            "terminationGracePeriodSeconds": math.ceil(job.stop_grace) + DRAIN_SECONDS,
+            "containers": [self._rank_container(job, rank), self._log_container(job)],
+            "volumes": [
+                {"name": "trainhub", "emptyDir": {}},
+                {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": self.settings.shm}},
+                {"name": "model", **model},
+            ],
+        }
+        if gpus:
+            spec["tolerations"] = [{"key": self.settings.gpu_resource, "operator": "Exists"}]
+        annotations = {
+            "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+            "karpenter.sh/do-not-disrupt": "true",
+        }
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"annotations": annotations}, "spec": spec}
+        draft: Json = merged(merged(merged(pod, self.settings.pod), dict(job.pod)), self._fixed(gpus))
+        return draft
+
+    def pod(self, run: Run, rank: int, address: str | None = None, *, restricted: bool = False) -> Json:
+        pod = self.draft(run.job, rank, run.session_id)
+        annotations = {"trainhub/user": run.key.user, "trainhub/task": run.key.task}
+        if address and self.settings.network:
+            asked = pod["metadata"]["annotations"].get(names.NETWORKS_ANNOTATION, "")
+            annotations[names.NETWORKS_ANNOTATION] = with_attachment(asked, self.settings.network, address)
+        labels = {**self._run_labels(run), names.RANK_LABEL: str(rank)}
+        metadata = {"name": names.pod_name(run, rank), "labels": labels, "annotations": annotations}
+        spec = _on_node(pod["spec"], run.ranks[rank].node)
+        return {
+            **pod,
+            "metadata": merged(pod["metadata"], metadata),
+            "spec": _restricted(spec) if restricted else spec,
+        }
+
+    def claim(self, run: Run) -> Json:
+        spec: Json = {
+            "accessModes": [self.settings.access_mode],
+            "resources": {"requests": {"storage": self.settings.volume_size}},
+        }
+        if self.settings.storage_class is not None:
+            spec["storageClassName"] = self.settings.storage_class
+        metadata = {
+            "name": names.claim_name(run.session_id),
+            "labels": self._session_labels(run),
+            "annotations": {"trainhub/user": run.key.user, "trainhub/task": run.key.task},
+        }
+        return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec}
+
+    def policy(self, run: Run) -> Json:
+        own_ranks = {"podSelector": {"matchLabels": {names.HUB_LABEL: self.hub_id, names.RUN_LABEL: run.id}}}
+        ingress = [{"from": [own_ranks, *self.settings.hub_peers]}]
+        return {
+            "apiVersion": "networking.k8s.io/v1",
+            "kind": "NetworkPolicy",
+            "metadata": {"name": names.policy_name(run.id), "labels": self._run_labels(run)},
+            "spec": {**own_ranks, "policyTypes": ["Ingress"], "ingress": ingress},
+        }
+
+    def _session_labels(self, run: Run) -> dict[str, str]:
+        return {names.HUB_LABEL: self.hub_id, names.SESSION_LABEL: run.session_id}
+
+    def _run_labels(self, run: Run) -> dict[str, str]:
+        return {**self._session_labels(run), names.RUN_LABEL: run.id}
+
+    def _image(self, job: Job) -> str:
+        if image := job.image or self.settings.image:
+            return image
+        raise Refused(f"no image is named: give imageName, or set pools.{self.pool}.image")
+
+    def _rank_container(self, job: Job, rank: int) -> Json:
+        sized = {"cpu": self.settings.cpus, "memory": self.settings.memory}
+        amounts = {name: amount for name, amount in sized.items() if amount}
+        arguments = runner_arguments(job, rank, names.RANK_FOLDER, names.TERMINATION_LOG)
+        return {
+            "name": RANK_CONTAINER,
+            "image": self._image(job),
+            "command": _shell(RUNNER_TEXT, *arguments),
+            "resources": {"requests": amounts, "limits": amounts},
+            "volumeMounts": [
+                _RANK_MOUNT,
+                {"name": "shm", "mountPath": "/dev/shm"},
+                {"name": "model", "mountPath": self.mount_path(job)},
+            ],
+        }
+
+    def _log_container(self, job: Job) -> Json:
+        return {
+            "name": LOG_CONTAINER,
+            "image": self.settings.log_image or self._image(job),
+            "command": _shell(
+                LOG_KEEPER, names.RANK_FOLDER, "mirror" if self.settings.mirror_log else "quiet"
+            ),
+            "resources": {
+                "requests": {"cpu": "10m", "memory": "32Mi", "ephemeral-storage": self.settings.log_storage},
+                "limits": {"cpu": "500m", "memory": "128Mi"},
+            },
+            "volumeMounts": [_RANK_MOUNT],
+        }
+
+    def _fixed(self, gpus: int) -> Json:
+        """What no overlay may change."""
+        limit = {self.settings.gpu_resource: str(gpus)}
+        rank: Json = {"resources": {"requests": limit, "limits": limit}} if gpus else {"env": [_NO_GPUS]}
+        containers = [
+            {"name": RANK_CONTAINER, "terminationMessagePath": names.TERMINATION_LOG, **rank},
+            {"name": LOG_CONTAINER, "env": [_NO_GPUS]},
+        ]
+        spec = {"restartPolicy": "Never", "automountServiceAccountToken": False, "containers": containers}
+        return {"spec": spec}
+
+
+def _shell(script: str, *arguments: str) -> list[str]:
+    # The kubelet expands $(NAME) and turns $$ into $.
+    return ["sh", "-c", script.replace("$", "$$"), "sh", *arguments]
+
+
+def _on_node(spec: Json, node: str) -> Json:
+    """By affinity, because a pod that is given `nodeName` fails for good where it does not fit."""
+    here = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}
+    required = {"nodeSelectorTerms": [merged(dict(term), here) for term in required_terms(spec) or [{}]]}
+    affinity = spec.get("affinity", {})
+    by_node = {**affinity.get("nodeAffinity", {}), "requiredDuringSchedulingIgnoredDuringExecution": required}
+    return {**spec, "affinity": {**affinity, "nodeAffinity": by_node}}
+
+
+def _restricted(spec: Json) -> Json:
+    """Add what the `restricted` Pod Security level asks for, where the overlay has not spoken."""
+    security = {
+        "runAsNonRoot": True,
+        "runAsUser": _UNPRIVILEGED_ID,
+        "runAsGroup": _UNPRIVILEGED_ID,
+        "fsGroup": _UNPRIVILEGED_ID,
+        "fsGroupChangePolicy": "OnRootMismatch",
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
+    each: Json = {"securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}}
+    if "runAsUser" not in spec.get("securityContext", {}):
+        # The image may not know that user, and libraries look for a name and a home.
+        each["env"] = [{"name": "HOME", "value": "/tmp"}, {"name": "USER", "value": "trainhub"}]
+    lists: Json = {
+        key: [merged(each, c) for c in spec[key]] for key in ("containers", "initContainers") if key in spec
+    }
+    return {**spec, **lists, "securityContext": merged(security, spec.get("securityContext", {}))}

@@ -1,0 +1,32 @@
+"""The names, labels and paths that the hub's objects carry. Running pods depend on them across upgrades."""
+
+from hub.model.run import Run
+
+HUB_LABEL = "trainhub/hub"
+SESSION_LABEL = "trainhub/session"
+RUN_LABEL = "trainhub/run"
+RANK_LABEL = "trainhub/rank"
+NETWORKS_ANNOTATION = "k8s.v1.cni.cncf.io/networks"
+
+RANK_FOLDER = "/.trainhub"
+TERMINATION_LOG = "/dev/termination-log"
+
+
+def pod_name(run: Run, rank: int) -> str:
+    return f"{run.job.name_prefix}{rank}-pod-{run.id}"
+
+
+def claim_name(session_id: str) -> str:
+    return f"model-{session_id}"
+
+
+def policy_name(run_id: str) -> str:
+    return f"run-{run_id}"
+
+
+class Paths:
+    def __init__(self, namespace: str) -> None:
+        self.pods = f"/api/v1/namespaces/{namespace}/pods"
+        self.claims = f"/api/v1/namespaces/{namespace}/persistentvolumeclaims"
+        self.events = f"/api/v1/namespaces/{namespace}/events"
+        self.policies = f"/apis/networking.k8s.io/v1/namespaces/{namespace}/networkpolicies"

@@ -1,0 +1,143 @@
+"""Creating and removing a run's objects, idempotently, and only ever the hub's own."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from hub.concurrency.together import together
+from hub.k8s import names
+from hub.k8s.addresses import free_addresses
+from hub.k8s.api import Api, ApiError, Json
+from hub.k8s.cluster import Cluster
+from hub.k8s.execs import Container
+from hub.k8s.manifests import Manifests
+from hub.k8s.refusals import interpret
+from hub.k8s.scripts import DRAINED
+from hub.model.errors import Refused, Unavailable
+from hub.model.run import Run
+from hub.pool.protocol import TurnedBack
+from hub.settings.overlay import LOG_CONTAINER
+
+_RESTRICTED = 'violates PodSecurity "restricted'
+
+
+class RunObjects:
+    def __init__(self, api: Api, cluster: Cluster, manifests: Manifests) -> None:
+        self._api, self._cluster, self._manifests = api, cluster, manifests
+        self._settings = manifests.settings
+        self._paths = names.Paths(self._settings.namespace)
+        self._restricted = False  # learnt from the first refusal, which needs no right to read namespaces
+        self._promised: dict[str, list[str]] = {}  # addresses by run, since the watch shows a new pod late
+
+    async def create(self, run: Run) -> list[str]:
+        restricted = self._restricted
+        try:
+            return await self._create(run, restricted)
+        except Refused as refusal:
+            if restricted or _RESTRICTED not in str(refusal):
+                raise
+        self._restricted = True
+        return await self._create(run, restricted=True)
+
+    async def remove(self, run_id: str) -> bool:
+        selector = f"{names.HUB_LABEL}={self._manifests.hub_id},{names.RUN_LABEL}={run_id}"
+        pods = (await self._api.call("GET", self._paths.pods, labelSelector=selector))["items"]
+        await together(self._remove_pod(pod["metadata"]) for pod in pods)
+        if pods:
+            return False
+        if self._settings.network_policy:
+            for policy in await self._policies(selector):
+                await self.delete(self._paths.policies, policy["metadata"]["name"], policy["metadata"]["uid"])
+        self._promised.pop(run_id, None)
+        return True
+
+    async def delete(self, kind_path: str, name: str, uid: str, **options: int) -> None:
+        """Only the object with that uid, never a later one of its name."""
+        try:
+            await self._api.call("DELETE", f"{kind_path}/{name}", {"preconditions": {"uid": uid}, **options})
+        except ApiError as error:
+            if error.status not in (404, 409):
+                raise
+
+    async def _policies(self, selector: str) -> list[Json]:
+        try:
+            return list((await self._api.call("GET", self._paths.policies, labelSelector=selector))["items"])
+        except ApiError as error:
+            if error.status == 403:  # the run was refused for that, and has none
+                return []
+            raise
+
+    async def _remove_pod(self, metadata: Json) -> None:
+        known = self._cluster.pod(metadata["name"])
+        if metadata.get("deletionGracePeriodSeconds", 2) <= 1:
+            return
+        if known and LOG_CONTAINER in known.running and self._cluster.is_online(known.node or ""):
+            # It lets the pod go at once. Failing that, the short grace does.
+            keeper = Container(self._api, f"{self._paths.pods}/{metadata['name']}", LOG_CONTAINER)
+            with suppress(Unavailable, TimeoutError):
+                await keeper.run(DRAINED, timeout=3)
+        await self.delete(self._paths.pods, metadata["name"], metadata["uid"], gracePeriodSeconds=1)
+
+    async def _create(self, run: Run, restricted: bool) -> list[str]:
+        addresses = self._addresses_for(run)
+        pods = [
+            self._manifests.pod(run, n, address, restricted=restricted) for n, address in enumerate(addresses)
+        ]
+        steps = [self._ensure_pod(pod, pods) for pod in pods]
+        if self._manifests.has_claims:
+            steps.insert(0, self._ensure_claim(self._manifests.claim(run)))
+        if self._settings.network_policy:
+            policy = self._manifests.policy(run)
+            steps.insert(0, self._ensure(self._paths.policies, policy, [policy]))
+        return (await together(steps))[-len(pods) :]
+
+    async def _ensure_pod(self, pod: Json, gang: Sequence[Json]) -> str:
+        known = self._cluster.pod(pod["metadata"]["name"])
+        return await self._ensure(self._paths.pods, pod, gang, expected=known is not None)
+
+    async def _ensure_claim(self, claim: Json) -> str:
+        known = self._cluster.claim(claim["metadata"]["name"])
+        return await self._ensure(self._paths.claims, claim, [claim], expected=known is not None)
+
+    async def _ensure(
+        self, kind_path: str, wanted: Json, siblings: Sequence[Json], expected: bool = False
+    ) -> str:
+        """The object's uid, whether this call makes it or an earlier one did."""
+        path = f"{kind_path}/{wanted['metadata']['name']}"
+        # Looking first spares a quota, which is charged even for a creation that then finds the name taken.
+        found = await self._api.find(path) if expected else None
+        if found is None:
+            try:
+                found = await self._api.call("POST", kind_path, wanted)
+            except ApiError as error:
+                if error.status == 401:
+                    raise
+                if error.status == 409 or "exceeded quota" in str(error):
+                    found = await self._api.find(path)
+                if found is None:
+                    raise interpret(error.status, str(error), siblings, self._manifests.pool) from None
+        return _adopted(found, wanted)
+
+    def _addresses_for(self, run: Run) -> Sequence[str | None]:
+        network, count = self._settings.network, len(run.ranks)
+        if network is None:
+            return [None] * count
+        if run.id not in self._promised:
+            taken = {address for pod in self._cluster.live_pods() for address in pod.fast_addresses}
+            taken.update(*self._promised.values())
+            made = [self._cluster.pod(names.pod_name(run, rank)) for rank in range(count)]
+            held = [pod.fast_addresses[0] if pod and pod.fast_addresses else None for pod in made]
+            free = free_addresses(network, taken, held.count(None))
+            if len(free) < held.count(None):
+                raise TurnedBack(f"waiting for free addresses in {network.range}", in_line=True)
+            self._promised[run.id] = [address or free.pop(0) for address in held]
+        return self._promised[run.id]
+
+
+def _adopted(found: Json, wanted: Json) -> str:
+    metadata, name = found["metadata"], f"{wanted['kind']} {wanted['metadata']['name']}"
+    for label in (names.HUB_LABEL, names.SESSION_LABEL):
+        if metadata.get("labels", {}).get(label) != wanted["metadata"]["labels"][label]:
+            raise Refused(f"the {name} already exists, and is not this hub's")
+    if "deletionTimestamp" in metadata:
+        raise TurnedBack(f"waiting for the earlier {name} to be deleted")
+    return str(metadata["uid"])

@@ -1,0 +1,176 @@
+"""The Pool protocol over a Kubernetes namespace."""
+
+from collections.abc import AsyncGenerator, Mapping, Sequence, Set
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Self
+
+from hub.k8s import names, scripts
+from hub.k8s.addresses import free_addresses
+from hub.k8s.api import Api, load_configuration
+from hub.k8s.cluster import Cluster
+from hub.k8s.execs import Container
+from hub.k8s.manifests import DRAIN_SECONDS, Manifests
+from hub.k8s.nodes import why_barred
+from hub.k8s.objects import RunObjects
+from hub.k8s.pods import DELETED, Pod, digest_pod
+from hub.k8s.resources import pod_requests
+from hub.model.errors import Refused, SettingsError, Unavailable, describe
+from hub.model.job import Job
+from hub.model.nodes import Need, Node, Resources
+from hub.model.run import Reason, Run
+from hub.pool.protocol import Cause, LogGone, Phase, PoolEvents, RankView, Stage
+from hub.settings.overlay import LOG_CONTAINER, RANK_CONTAINER
+from hub.settings.pools import KubernetesPoolSettings
+
+_MASTER_PORT = "29500"
+
+
+class KubernetesPool:
+    def __init__(self, name: str, settings: KubernetesPoolSettings, hub_id: str) -> None:
+        self._name, self._settings, self._hub_id = name, settings, hub_id
+        self._paths = names.Paths(settings.namespace)
+        self._api = Api(settings.kubeconfig)
+        self._cluster = Cluster(self._api, hub_id, settings)
+        self._manifests = Manifests(hub_id, name, settings)
+        self._objects = RunObjects(self._api, self._cluster, self._manifests)
+        self._dead_claims: dict[str, str] = {}  # by run; removed with it, so that mended settings take effect
+
+    @classmethod
+    async def open(cls, name: str, settings: KubernetesPoolSettings, hub_id: str) -> Self:
+        """Needs credentials, but no answer from the cluster."""
+        try:
+            await load_configuration(settings.kubeconfig)
+        except Exception as error:
+            raise SettingsError(f"pools.{name}.kubeconfig: {describe(error)}") from None
+        return cls(name, settings, hub_id)
+
+    async def serve(self, events: PoolEvents) -> None:
+        await self._cluster.serve(events)
+
+    async def close(self) -> None:
+        await self._api.close()
+
+    def problem(self) -> str | None:
+        return self._cluster.problem()
+
+    def nodes(self) -> Sequence[Node]:
+        return self._cluster.node_list()
+
+    def used(self, ignoring: Set[str]) -> Mapping[str, Resources]:
+        return self._cluster.used(ignoring)
+
+    def needs(self, job: Job) -> Sequence[Need]:
+        self._check(job)
+        by_gpus: dict[int, Need] = {}
+        for rank, request in enumerate(job.ranks):
+            if request.gpus not in by_gpus:
+                by_gpus[request.gpus] = self._need(job, rank)
+        return [replace(by_gpus[request.gpus], node=request.node) for request in job.ranks]
+
+    def is_rank_address(self, address: str) -> bool:
+        return any(address in pod.rank_addresses for pod in self._cluster.live_pods())
+
+    async def create(self, run: Run) -> Sequence[str]:
+        self._require_sight()
+        return await self._objects.create(run)
+
+    async def observe(self, run: Run) -> Sequence[RankView]:
+        self._require_sight()
+        pods = [await self._pod(run, rank) for rank in range(len(run.ranks))]
+        views = [pod.view if pod and pod.view else RankView(Phase.LOST, cause=DELETED) for pod in pods]
+        if not run.placed and (cause := self._claim_trouble(run)):
+            return [replace(view, cause=cause) if view.phase is Phase.WAITING else view for view in views]
+        return views
+
+    def environment(self, run: Run, rank: int) -> Mapping[str, str]:
+        variables = {"HUB_MODEL_DIR": self._manifests.mount_path(run.job), "MASTER_PORT": _MASTER_PORT}
+        if self._settings.network:
+            variables["NCCL_SOCKET_IFNAME"] = self._settings.network.interface
+        return variables
+
+    async def launch(self, run: Run, rank: int, stage: Stage, script: str) -> None:
+        data = script.encode()
+        await self._container(run, rank, RANK_CONTAINER).run(
+            scripts.LAUNCH, stage, str(len(data)), stdin=data
+        )
+
+    async def follow(self, run: Run, rank: int, offset: int) -> AsyncGenerator[bytes]:
+        self._require_sight()
+        pod = await self._pod(run, rank)
+        if pod is None or pod.view is None:
+            raise LogGone("the pod was deleted before its log was read to the end")
+        if pod.deleting and not self._cluster.is_online(pod.node or ""):
+            raise LogGone("the pod's node was lost before its log was read to the end")
+        host = next((name for name in (LOG_CONTAINER, RANK_CONTAINER) if name in pod.running), None)
+        if host is None and (pod.finished or pod.deleting):
+            raise LogGone("the pod's containers ended before its log was read to the end")
+        ended = pod.view.phase is not Phase.WAITING and RANK_CONTAINER not in pod.running
+        async with aclosing(
+            self._container(run, rank, host or LOG_CONTAINER).follow(offset, ended)
+        ) as chunks:
+            async for chunk in chunks:
+                yield chunk
+
+    async def stop(self, run: Run, rank: int) -> None:
+        await self._container(run, rank, RANK_CONTAINER).run(scripts.STOP, timeout=10)
+
+    async def kill(self, run: Run, rank: int) -> None:
+        name, uid = names.pod_name(run, rank), run.ranks[rank].uid or ""
+        await self._objects.delete(self._paths.pods, name, uid, gracePeriodSeconds=DRAIN_SECONDS)
+
+    async def release(self, run_id: str) -> bool:
+        self._require_sight()
+        if name := self._dead_claims.get(run_id):
+            claim = self._cluster.claim(name)
+            if claim and not claim.bound:
+                await self._objects.delete(self._paths.claims, name, claim.uid)
+            del self._dead_claims[run_id]
+        return await self._objects.remove(run_id)
+
+    def _require_sight(self) -> None:
+        if problem := self.problem():
+            raise Unavailable(problem)
+
+    def _check(self, job: Job) -> None:
+        network, prefix = self._settings.network, f"pools.{self._name}"
+        if network and len(free_addresses(network, (), len(job.ranks))) < len(job.ranks):
+            raise Refused(f"{prefix}.network.range has fewer addresses than the run's {len(job.ranks)} ranks")
+        one_node_only = self._manifests.has_claims and self._settings.access_mode == "ReadWriteOnce"
+        if one_node_only and len({rank.node for rank in job.ranks if rank.node}) > 1:
+            raise Refused(
+                f"ranks on several nodes cannot share a volume while {prefix}.access_mode is ReadWriteOnce"
+            )
+
+    def _need(self, job: Job, rank: int) -> Need:
+        spec = self._manifests.draft(job, rank)["spec"]
+        verdicts = {known.node.name: why_barred(known, spec) for known in self._cluster.nodes.items.values()}
+        barred = {name: why for name, why in verdicts.items() if why}
+        return Need(pod_requests(spec, self._settings.gpu_resource), barred=barred)
+
+    async def _pod(self, run: Run, rank: int) -> Pod | None:
+        name, uid = names.pod_name(run, rank), run.ranks[rank].uid
+        pod = self._cluster.pod(name)
+        if pod is None or pod.uid != uid:
+            # The watch may only be late. A pod is gone when the server itself says so.
+            item = await self._api.find(f"{self._paths.pods}/{name}")
+            pod = digest_pod(item, self._hub_id, self._settings) if item else None
+        return pod if pod and pod.uid == uid else None
+
+    def _claim_trouble(self, run: Run) -> Cause | None:
+        name = names.claim_name(run.session_id)
+        claim = self._cluster.claim(name)
+        failure = self._cluster.claim_failure(claim) if claim else None
+        if failure is None:
+            return None
+        self._dead_claims[run.id] = name
+        settings = self._settings
+        detail = (
+            f"cannot get its volume: {failure}. Under [pools.{self._name}], change storage_class"
+            f" ({settings.storage_class or 'the default'}), access_mode ({settings.access_mode})"
+            f' or volume_size ({settings.volume_size}; "0" for no volume)'
+        )
+        return Cause(Reason.REJECTED, detail, patience=0)
+
+    def _container(self, run: Run, rank: int, name: str) -> Container:
+        return Container(self._api, f"{self._paths.pods}/{names.pod_name(run, rank)}", name)

@@ -1,0 +1,66 @@
+"""Following growing files with inotify, because polling costs either latency or CPU."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from asyncinotify import Inotify, Mask, Watch
+
+from hub.local.ranks import LocalRank
+from hub.logs.files import read_at
+from hub.pool.protocol import LogGone
+
+_CHUNK = 2**18
+
+
+class FileFollower:
+    """One inotify instance for all files: a user may have only 128."""
+
+    def __init__(self) -> None:
+        self._inotify = Inotify()
+        self._waiting: dict[Watch, asyncio.Event] = {}
+
+    async def serve(self) -> None:
+        async for event in self._inotify:
+            if Mask.Q_OVERFLOW in event.mask:
+                for wake in self._waiting.values():
+                    wake.set()
+            elif event.watch is not None and event.watch in self._waiting:
+                self._waiting[event.watch].set()
+
+    def close(self) -> None:
+        self._inotify.close()
+
+    async def follow(self, rank: LocalRank, offset: int) -> AsyncGenerator[bytes]:
+        path, wake = rank.folder / "log", asyncio.Event()
+        try:
+            fd = os.open(path, os.O_RDONLY)
+        except FileNotFoundError:
+            raise LogGone("its file was removed before it was read to the end") from None
+        try:
+            with self._watching(path, wake), rank.ended.heard_by(wake.set):
+                while True:
+                    wake.clear()
+                    if (unread := os.fstat(fd).st_size - offset) > 0:
+                        data = await read_at(fd, offset, min(unread, _CHUNK))
+                        offset += len(data)
+                        yield data
+                    elif rank.alive:
+                        await wake.wait()
+                    else:
+                        return
+        finally:
+            os.close(fd)
+
+    @contextmanager
+    def _watching(self, path: Path, wake: asyncio.Event) -> Iterator[None]:
+        watch = self._inotify.add_watch(path, Mask.MODIFY)
+        self._waiting[watch] = wake
+        try:
+            yield
+        finally:
+            del self._waiting[watch]
+            with suppress(OSError):  # the kernel drops the watch of a removed file itself
+                self._inotify.rm_watch(watch)

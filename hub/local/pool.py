@@ -1,0 +1,166 @@
+"""The Pool protocol over local processes."""
+
+import asyncio
+import json
+import os
+import shutil
+from collections.abc import AsyncGenerator, Mapping, Sequence, Set
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from hub.concurrency.together import together
+from hub.local.following import FileFollower
+from hub.local.machine import find_gpus, free_port
+from hub.local.ranks import NOTE, LocalRank, spawn
+from hub.model.job import Job
+from hub.model.nodes import GPUS, Need, Node, Resources
+from hub.model.run import Run
+from hub.pool.protocol import PoolEvents, RankView, Stage, TurnedBack
+from hub.pool.runner import runner_arguments
+from hub.settings.loading import PREFIX
+from hub.settings.pools import LocalPoolSettings
+
+_GRANT = "grant.json"
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """What a run was given. It lies in the run's folder, so a restarted hub hands none of it out again."""
+
+    port: int
+    devices: list[list[str]]
+
+
+class LocalPool:
+    def __init__(self, settings: LocalPoolSettings, folder: Path, volumes: Path) -> None:
+        self._workdir = settings.workdir
+        self._folder, self._volumes = folder, volumes
+        self._inherited = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
+        found = find_gpus(os.environ)
+        gpus = len(found) // settings.nodes if settings.gpus is None else settings.gpus
+        # GPUs beyond the real ones are pretend: counted like any other, under names that CUDA ignores.
+        devices = [uuid for uuid, _ in found] + [str(n) for n in range(len(found), gpus * settings.nodes)]
+        self._devices = {f"node{n + 1}": devices[n * gpus : (n + 1) * gpus] for n in range(settings.nodes)}
+        self._nodes = tuple(
+            Node(name, {GPUS: gpus}, found[0][1] if found else "local") for name in self._devices
+        )
+        self._follower = FileFollower()
+        self._ranks: dict[Path, LocalRank] = {}
+        self._events: PoolEvents | None = None
+        for own in (folder.parent, folder, volumes):
+            own.mkdir(mode=0o700, exist_ok=True)
+        self._grants: dict[str, Grant] = {}
+        for file in folder.glob(f"*/{_GRANT}"):
+            with suppress(ValueError):  # cut short by a crash, before any of its ranks was started
+                self._grants[file.parent.name] = Grant(**json.loads(file.read_text()))
+
+    async def serve(self, events: PoolEvents) -> None:
+        self._events = events
+        for run_folder in self._folder.iterdir():
+            events.run_changed(run_folder.name)
+        await self._follower.serve()
+
+    async def close(self) -> None:
+        self._follower.close()
+        for rank in self._ranks.values():
+            rank.close()
+
+    def problem(self) -> str | None:
+        return None
+
+    def nodes(self) -> Sequence[Node]:
+        return self._nodes
+
+    def used(self, ignoring: Set[str]) -> Mapping[str, Resources]:
+        taken = self._granted_devices(ignoring)
+        return {node: {GPUS: len(taken.intersection(devices))} for node, devices in self._devices.items()}
+
+    def needs(self, job: Job) -> Sequence[Need]:
+        return [Need({GPUS: rank.gpus}, rank.node) for rank in job.ranks]
+
+    def is_rank_address(self, address: str) -> bool:
+        return False
+
+    async def create(self, run: Run) -> Sequence[str]:
+        if run.id not in self._grants:
+            self._grants[run.id] = self._new_grant(run)
+        await asyncio.to_thread(self._prepare_folders, run)
+        return await together(self._start(run, rank) for rank in range(len(run.ranks)))
+
+    async def observe(self, run: Run) -> Sequence[RankView]:
+        return [self._rank(run, rank).view() for rank in range(len(run.ranks))]
+
+    def environment(self, run: Run, rank: int) -> Mapping[str, str]:
+        grant = self._grants[run.id]
+        return {
+            "HUB_MODEL_DIR": str(self._volumes / run.session_id),
+            "MASTER_PORT": str(grant.port),
+            "CUDA_VISIBLE_DEVICES": ",".join(grant.devices[rank]),
+        }
+
+    async def launch(self, run: Run, rank: int, stage: Stage, script: str) -> None:
+        await self._rank(run, rank).launch(stage, script)
+
+    def follow(self, run: Run, rank: int, offset: int) -> AsyncGenerator[bytes]:
+        return self._follower.follow(self._rank(run, rank), offset)
+
+    async def stop(self, run: Run, rank: int) -> None:
+        self._rank(run, rank).tell("stop")
+
+    async def kill(self, run: Run, rank: int) -> None:
+        self._rank(run, rank).kill()
+
+    async def release(self, run_id: str) -> bool:
+        folder = self._folder / run_id
+        ranks = [self._rank_at(path) for path in folder.glob("*") if path.name.isdecimal()]
+        for rank in ranks:
+            rank.kill()
+        if any(rank.alive for rank in ranks):
+            return False
+        if folder.is_dir():
+            await asyncio.to_thread(shutil.rmtree, folder)
+        self._ranks = {path: rank for path, rank in self._ranks.items() if path.parent != folder}
+        if self._grants.pop(run_id, None) and self._events:
+            self._events.capacity_changed()
+        return True
+
+    def _granted_devices(self, ignoring: Set[str] = frozenset()) -> set[str]:
+        grants = (grant for run_id, grant in self._grants.items() if run_id not in ignoring)
+        return {device for grant in grants for devices in grant.devices for device in devices}
+
+    def _new_grant(self, run: Run) -> Grant:
+        taken, granted = self._granted_devices(), []
+        for rank in run.ranks:
+            free = [device for device in self._devices.get(rank.node, ()) if device not in taken]
+            if len(free) < rank.resources[GPUS]:
+                raise TurnedBack(f"{rank.node} has fewer GPUs than when the run was admitted")
+            granted.append(free[: rank.resources[GPUS]])
+            taken.update(granted[-1])
+        return Grant(free_port({grant.port for grant in self._grants.values()}), granted)
+
+    def _prepare_folders(self, run: Run) -> None:
+        (self._volumes / run.session_id).mkdir(exist_ok=True)
+        (self._folder / run.id).mkdir(exist_ok=True)
+        draft = self._folder / run.id / f"{_GRANT}.new"
+        draft.write_text(json.dumps(asdict(self._grants[run.id])))
+        draft.rename(draft.with_name(_GRANT))
+
+    async def _start(self, run: Run, rank: int) -> str:
+        folder = self._folder / run.id / str(rank)
+        if not folder.exists():
+            arguments = runner_arguments(run.job, rank, str(folder), str(folder / NOTE))
+            await spawn(folder, arguments, self._workdir, self._inherited)
+        return f"{run.id}/{rank}"
+
+    def _rank(self, run: Run, rank: int) -> LocalRank:
+        return self._rank_at(self._folder / run.id / str(rank))
+
+    def _rank_at(self, folder: Path) -> LocalRank:
+        if folder not in self._ranks:
+            self._ranks[folder] = LocalRank(folder, lambda: self._on_rank_ended(folder.parent.name))
+        return self._ranks[folder]
+
+    def _on_rank_ended(self, run_id: str) -> None:
+        if self._events:
+            self._events.run_changed(run_id)

@@ -1,0 +1,1 @@
+"""The hub's copy of each rank's log, and the ways to read it."""

@@ -1,0 +1,80 @@
+"""Reading a log as lines, in bounded memory."""
+
+from hub.logs.files import LogFile
+from hub.model.markers import DONE, ERROR, OVERLAP, START
+
+LONGEST_LINE = 2**20
+_CHUNK = 2**16
+_EXCERPT = 2**12
+
+
+class LineCutter:
+    """Cuts bytes into lines with their newlines. A line over `longest` bytes comes in pieces."""
+
+    def __init__(self, longest: int = LONGEST_LINE) -> None:
+        self._longest = longest
+        self._rest = bytearray()
+
+    def feed(self, data: bytes) -> list[bytes]:
+        self._rest += data
+        lines: list[bytes] = []
+        if b"\n" in data:
+            *whole, rest = bytes(self._rest).split(b"\n")
+            self._rest = bytearray(rest)
+            for line in whole:
+                lines += self._pieces(line + b"\n") if len(line) >= self._longest else (line + b"\n",)
+        if len(self._rest) > self._longest + OVERLAP:
+            *pieces, rest = self._pieces(bytes(self._rest), spare=OVERLAP)
+            self._rest = bytearray(rest)
+            lines += pieces
+        return lines
+
+    def flush(self) -> list[bytes]:
+        """What is left when the log ends without a newline."""
+        rest, self._rest = bytes(self._rest), bytearray()
+        return self._pieces(rest) if rest else []
+
+    def _pieces(self, line: bytes, spare: int = 0) -> list[bytes]:
+        pieces = []
+        while len(line) > self._longest + spare:
+            cut = _cut_before(line, self._longest)
+            pieces.append(line[:cut])
+            line = line[cut:]
+        return [*pieces, line]
+
+
+def _cut_before(line: bytes, cut: int) -> int:
+    """The position at or just before `cut` that splits neither a marker nor a character."""
+    for marker in (START, DONE, ERROR):
+        found = line.find(marker, cut - len(marker) + 1, cut + len(marker) - 1)
+        if found > 0:
+            return found
+    return next((at for at in range(cut, cut - 4, -1) if line[at] & 0xC0 != 0x80), cut)
+
+
+async def start_of_last_lines(log: LogFile, count: int, floor: int = 0) -> int:
+    """Where the last `count` whole lines begin, but not before `floor`."""
+    end, newlines = log.size, count + 1
+    while end > floor:
+        start = max(floor, end - _CHUNK)
+        data = await log.read(start, end - start)
+        found = data.count(b"\n")
+        if found >= newlines:
+            return start + len(data.rsplit(b"\n", newlines)[0]) + 1
+        end, newlines = start, newlines - found
+    return floor
+
+
+async def line_around(log: LogFile, position: int) -> bytes:
+    """The line that holds `position`, cut to a few KiB on either side."""
+    start = max(0, position - _EXCERPT)
+    data = await log.read(start, 2 * _EXCERPT)
+    before, after = data[: position - start], data[position - start :]
+    return before.rpartition(b"\n")[2] + b"".join(after.partition(b"\n")[:2])
+
+
+async def last_lines(log: LogFile, count: int) -> str:
+    """The end of the log for a person to read, without the lines that are only a marker."""
+    data = await log.read(max(0, log.size - _EXCERPT), _EXCERPT)
+    lines = [line for line in data.splitlines() if line.strip() not in (b"", START, DONE, ERROR)]
+    return b"\n".join(lines[-count:]).decode(errors="replace")

@@ -1,0 +1,32 @@
+"""Errors whose text is meant for people."""
+
+
+class HubError(Exception):
+    """Something that the hub can explain in one line."""
+
+
+class SettingsError(HubError):
+    """The settings cannot be used."""
+
+
+class StateError(HubError):
+    """The state folder cannot be used."""
+
+
+class Refused(HubError):
+    """A request that can never run, however long it waits."""
+
+
+class WrongState(HubError):
+    """A request that does not fit the session's present state."""
+
+
+class Unavailable(HubError):
+    """Another system did not answer. It says nothing about any run, so the caller tries again."""
+
+
+def describe(error: BaseException) -> str:
+    """One line for any exception, also for those that carry no text."""
+    if isinstance(error, TimeoutError):
+        return "no answer in time"
+    return " ".join(str(error).split()) or type(error).__name__

@@ -1,0 +1,77 @@
+"""What a run is asked to do, with the site's profile and defaults already applied.
+
+A job is stored with its run, so that changing the settings never changes a run that was accepted.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal
+
+
+@dataclass(frozen=True, slots=True)
+class SessionKey:
+    user: str
+    task: str
+
+    def __str__(self) -> str:
+        return f"{self.user}/{self.task}"
+
+
+class Role(StrEnum):
+    """What the runner does in a rank."""
+
+    COMMAND = "command"  # prints the markers around the job's command
+    ENTRY = "entry"  # runs the profile's entry, which prints them itself
+    WORKER = "worker"  # serves the lead, and stays up until the run ends
+
+
+@dataclass(frozen=True, slots=True)
+class RankRequest:
+    gpus: int
+    node: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Init:
+    """A site's init script. `argument` is a template over `fields` and the ranks' addresses."""
+
+    path: str
+    argument: str
+    fields: Mapping[str, str]
+    check: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    pool: str
+    ranks: tuple[RankRequest, ...]
+    command: str = ""
+    image: str | None = None
+    name_prefix: str = ""
+    launch: Literal["all", "lead"] = "all"
+    entry: str | None = None
+    worker_entry: str | None = None
+    init: Init | None = None
+    pod: Mapping[str, Any] = field(default_factory=dict)
+    mount_path: str | None = None
+    stop_grace: float = 10.0
+    start_timeout: float = 1200.0
+
+    @property
+    def lead(self) -> int:
+        return len(self.ranks) - 1 if self.launch == "lead" else 0
+
+    def role(self, rank: int) -> Role:
+        if self.launch == "lead" and rank != self.lead:
+            return Role.WORKER
+        return Role.ENTRY if self.entry else Role.COMMAND
+
+
+@dataclass(frozen=True, slots=True)
+class Submission:
+    """A job on its way into the queue, or the reason why it will never get there."""
+
+    job: Job
+    refusal: str | None = None
+    vetted: bool = True  # false while the pool could not be asked whether the job can ever fit

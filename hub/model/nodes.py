@@ -1,0 +1,42 @@
+"""Nodes, and what a rank needs of one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+# Whole amounts by name: CPUs in thousandths, memory and storage in bytes, the rest in pieces.
+Resources = Mapping[str, int]
+GPUS = "gpus"
+CPU = "cpu"
+MEMORY = "memory"
+STORAGE = "ephemeral-storage"
+
+# Each rank's node, and what it takes there.
+Placement = tuple[tuple[str, Resources], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    capacity: Resources
+    gpu_type: str | None = None
+    online: bool = True
+    cordoned: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Need:
+    """One rank's demand. `barred` maps each node that can never take it to the reason."""
+
+    resources: Resources
+    node: str | None = None
+    barred: Mapping[str, str] = field(default_factory=dict)
+
+
+def show_amount(resource: str, amount: int) -> str:
+    if resource == GPUS:
+        return f"{amount} GPU{'' if amount == 1 else 's'}"
+    if resource == CPU:
+        return f"{amount / 1000:g} CPUs"
+    if resource in (MEMORY, STORAGE):
+        return f"{amount / 2**30:.4g}Gi of {resource}"
+    return f"{amount} {resource}"

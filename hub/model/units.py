@@ -1,0 +1,30 @@
+"""Durations and Kubernetes quantities, as people write them."""
+
+import re
+from decimal import Decimal
+
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_NUMBER = r"[0-9]+(?:\.[0-9]+)?"
+_QUANTITY = re.compile(r"(\+?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?)([KMGTPE]i|[numkMGTPE])?")
+_FACTORS: dict[str, Decimal] = {
+    "": Decimal(1),
+    **{unit: Decimal(1000) ** -power for power, unit in enumerate("mun", 1)},
+    **{unit: Decimal(1000) ** power for power, unit in enumerate("kMGTPE", 1)},
+    **{unit + "i": Decimal(1024) ** power for power, unit in enumerate("KMGTPE", 1)},
+}
+
+
+def parse_duration(text: str) -> float:
+    """Seconds in `90`, `90s`, `15m`, `2h30m` or `3d`."""
+    if re.fullmatch(_NUMBER, text):
+        return float(text)
+    if not re.fullmatch(f"(?:{_NUMBER}[dhms])+", text):
+        raise ValueError(f"{text!r} is not a duration such as 90s, 15m or 2h30m")
+    return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(f"({_NUMBER})([dhms])", text))
+
+
+def parse_quantity(text: str) -> Decimal:
+    match = _QUANTITY.fullmatch(text)
+    if not match:
+        raise ValueError(f"{text!r} is not a quantity such as 2, 500m or 16Gi")
+    return Decimal(match[1]) * _FACTORS[match[2] or ""]

@@ -1,0 +1,113 @@
+"""The contract between the reconciler and a place where runs execute.
+
+Every call is idempotent, because the hub may die between making it and noting that it did. Any call may
+raise Unavailable, which says nothing about the run.
+"""
+
+from collections.abc import AsyncGenerator, Mapping, Sequence, Set
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+from typing import Protocol
+
+from hub.model.errors import HubError
+from hub.model.job import Job
+from hub.model.nodes import Need, Node, Resources
+from hub.model.run import Reason, Run
+
+
+class TurnedBack(HubError):
+    """The pool cannot take the run just now, so it returns to its place in the queue."""
+
+    def __init__(self, reason: str, *, in_line: bool = False) -> None:
+        super().__init__(reason)
+        self.in_line = in_line  # it lacks room that later runs would take too, so they must not overtake it
+
+
+class LogGone(HubError):
+    """The rest of a rank's log no longer exists."""
+
+
+class Phase(Enum):
+    WAITING = auto()
+    UP = auto()
+    EXITED = auto()
+    LOST = auto()  # ended from outside: whatever it exits with proves nothing
+
+
+class Stage(StrEnum):
+    JOB = "job"
+    INIT = "init"
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """Why a rank waits or has ended. `detail` continues the words "rank 1 on node2".
+
+    A waiting rank is given up after `patience` seconds: the run fails for `reason`, or with none is turned
+    back. With no patience it waits until the start time-out.
+    """
+
+    reason: Reason | None
+    detail: str
+    patience: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RankView:
+    phase: Phase
+    address: str | None = None  # set once the rank is sure of its node
+    exit_code: int | None = None
+    cause: Cause | None = None
+
+
+class PoolEvents(Protocol):
+    def run_changed(self, run_id: str) -> None:
+        """Something that carries this hub's mark and this id has changed, or was found at start."""
+
+    def capacity_changed(self) -> None: ...
+
+
+class Pool(Protocol):
+    async def serve(self, events: PoolEvents) -> None:
+        """Keep the pool's view fresh until cancelled. Cancelling it stops no run."""
+
+    async def close(self) -> None:
+        """Called once nothing uses the pool any more."""
+
+    def problem(self) -> str | None:
+        """Why the pool cannot be seen just now."""
+
+    def nodes(self) -> Sequence[Node]:
+        """The same object for as long as nothing changes."""
+
+    def used(self, ignoring: Set[str]) -> Mapping[str, Resources]:
+        """What is taken on each node by anything other than the given runs."""
+
+    def needs(self, job: Job) -> Sequence[Need]:
+        """Raises Refused for a job that this pool could not run on any node."""
+
+    def is_rank_address(self, address: str) -> bool:
+        """Whether a connection from there can only come from users' code."""
+
+    async def create(self, run: Run) -> Sequence[str]:
+        """Start the runner of every rank, and return their identities. Raises Refused or TurnedBack."""
+
+    async def observe(self, run: Run) -> Sequence[RankView]: ...
+
+    def environment(self, run: Run, rank: int) -> Mapping[str, str]:
+        """The variables that only the pool knows, among them HUB_MODEL_DIR and MASTER_PORT."""
+
+    async def launch(self, run: Run, rank: int, stage: Stage, script: str) -> None:
+        """Hand a script to the rank's runner, which runs each stage at most once."""
+
+    def follow(self, run: Run, rank: int, offset: int) -> AsyncGenerator[bytes]:
+        """The log from `offset` to the last byte of a rank that has ended. Raises LogGone."""
+
+    async def stop(self, run: Run, rank: int) -> None:
+        """Have the runner send SIGTERM, and SIGKILL after the job's grace."""
+
+    async def kill(self, run: Run, rank: int) -> None:
+        """End a rank whose runner does not answer to `stop`."""
+
+    async def release(self, run_id: str) -> bool:
+        """Remove all of the run but its session's volume. If not yet gone, `run_changed` will follow."""

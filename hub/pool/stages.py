@@ -1,0 +1,55 @@
+"""The scripts that a rank's runner is given. It runs them with its folder as $1 and a shell as $3."""
+
+from collections.abc import Mapping
+from shlex import quote
+
+from hub.model.fields import render_argument
+from hub.model.job import Init, Role
+from hub.model.run import Run
+from hub.pool.protocol import Stage
+
+
+def stage_script(run: Run, rank: int, stage: Stage, from_pool: Mapping[str, str]) -> str:
+    job, role = run.job, run.job.role(rank)
+    lines = [f"export {name}={quote(value)}" for name, value in environment(run, rank, from_pool).items()]
+    # Beside an entry the init is a stage of its own. Without one, the command waits for it.
+    if job.init and rank == job.lead and (stage is Stage.INIT or role is Role.COMMAND):
+        lines.append(_init_line(job.init, run))
+    if stage is Stage.JOB:
+        command = {Role.COMMAND: job.command, Role.ENTRY: job.entry, Role.WORKER: job.worker_entry}[role]
+        lines.append(f'exec "$3" -c -- {quote(command or ":")}')
+    return "\n".join(lines) + "\n"
+
+
+def environment(run: Run, rank: int, from_pool: Mapping[str, str]) -> dict[str, str]:
+    hosts = _addresses(run)
+    return {
+        **from_pool,
+        "HUB_USER": run.key.user,
+        "HUB_TASK": run.key.task,
+        "HUB_RUN": str(run.number),
+        "HUB_HOSTS": ",".join(hosts),
+        "NODE_RANK": str(rank),
+        "RANK": str(rank),
+        "WORLD_SIZE": str(len(hosts)),
+        "MASTER_ADDR": hosts[0],
+        "PET_NNODES": str(len(hosts)),
+        "PET_NODE_RANK": str(rank),
+        "PET_NPROC_PER_NODE": str(max(1, run.job.ranks[rank].gpus)),
+        "PET_MASTER_ADDR": hosts[0],
+        "PET_MASTER_PORT": from_pool["MASTER_PORT"],
+        "PYTHONUNBUFFERED": "1",
+    }
+
+
+def _addresses(run: Run) -> list[str]:
+    return [rank.address for rank in run.ranks if rank.address]
+
+
+def _init_line(init: Init, run: Run) -> str:
+    call = (
+        f"/bin/bash {quote(init.path)} {quote(render_argument(init.argument, init.fields, _addresses(run)))}"
+    )
+    if not init.check:
+        return call
+    return f'{call} || {{ set -- "$1" $?; echo "init_failed $2" 1<>"$1/events"; exit "$2"; }}'

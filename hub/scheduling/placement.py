@@ -1,0 +1,92 @@
+"""Fitting one gang onto nodes, and saying why one never fits."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from hub.model.nodes import GPUS, Need, Node, Placement, Resources, show_amount
+
+_NAMES_SHOWN = 12
+
+
+def place(needs: Sequence[Need], free: Mapping[str, Resources]) -> Placement | None:
+    """Nodes for every rank, or None. Pinned and large ranks choose first, each the tightest fit."""
+    left = dict(free)
+    chosen: dict[int, str] = {}
+    order = sorted(range(len(needs)), key=lambda r: (needs[r].node is None, -needs[r].resources.get(GPUS, 0)))
+    for rank in order:
+        need = needs[rank]
+        fitting = [
+            name
+            for name in (left if need.node is None else [need.node])
+            if name in left and name not in need.barred and _lacking(need.resources, left[name]) is None
+        ]
+        if not fitting:
+            return None
+        node = chosen[rank] = min(fitting, key=lambda name: (left[name].get(GPUS, 0), name))
+        left[node] = without(left[node], need.resources)
+    return tuple((chosen[rank], need.resources) for rank, need in enumerate(needs))
+
+
+def without(resources: Resources, taken: Resources) -> Resources:
+    return {name: amount - taken.get(name, 0) for name, amount in resources.items()}
+
+
+def why_impossible(needs: Sequence[Need], nodes: Sequence[Node]) -> str | None:
+    """Why the gang would not fit even if every node were online and empty; None if it would."""
+    capacity = {node.name: node.capacity for node in nodes}
+    if place(needs, capacity) is not None:
+        return None
+    if not nodes:
+        return "the pool has no nodes"
+    for rank, need in enumerate(needs):
+        if reason := _why_rank_never_fits(rank, need, capacity):
+            return reason
+    return _why_ranks_never_fit_together(needs, capacity)
+
+
+def _lacking(wanted: Resources, there: Resources) -> str | None:
+    return next((name for name, amount in wanted.items() if amount > max(0, there.get(name, 0))), None)
+
+
+def _why_rank_never_fits(rank: int, need: Need, capacity: Mapping[str, Resources]) -> str | None:
+    if need.node is not None and need.node not in capacity:
+        names = ", ".join(sorted(capacity)[:_NAMES_SHOWN]) + (", ..." if len(capacity) > _NAMES_SHOWN else "")
+        return f"there is no node named {need.node!r}; the nodes are {names}"
+    if need.node is not None and need.node in need.barred:
+        return f"rank {rank} cannot use {need.node}: {need.barred[need.node]}"
+    usable = sorted(name for name in capacity if name not in need.barred)
+    if not usable:
+        name, why = next(iter(need.barred.items()))
+        return f"no node can take rank {rank}; for one, {name}: {why}"
+    for resource, amount in need.resources.items():
+        largest = max(usable, key=lambda name: capacity[name].get(resource, 0))
+        asked = f"rank {rank} asks for {show_amount(resource, amount)}"
+        if amount > (most := capacity[largest].get(resource, 0)):
+            return f"{asked}, but the largest node, {largest}, has {show_amount(resource, most)}"
+        if need.node is not None and amount > (there := capacity[need.node].get(resource, 0)):
+            return f"{asked} on {need.node}, which has {show_amount(resource, there)}"
+    return None
+
+
+def _why_ranks_never_fit_together(needs: Sequence[Need], capacity: Mapping[str, Resources]) -> str:
+    for node in sorted({need.node for need in needs if need.node is not None}):
+        wanted = _total([need.resources for need in needs if need.node == node])
+        if resource := _lacking(wanted, capacity[node]):
+            return (
+                f"the ranks on {node} ask for {show_amount(resource, wanted[resource])} together,"
+                f" but it has {show_amount(resource, capacity[node].get(resource, 0))}"
+            )
+    wanted, there = _total([need.resources for need in needs]), _total(list(capacity.values()))
+    if resource := _lacking(wanted, there):
+        return (
+            f"the run asks for {show_amount(resource, wanted[resource])},"
+            f" but all nodes together have {show_amount(resource, there[resource])}"
+        )
+    return f"the {len(needs)} ranks do not fit on the nodes together, even when all of them are free"
+
+
+def _total(parts: Sequence[Resources]) -> Counter[str]:
+    total: Counter[str] = Counter()
+    for part in parts:
+        total.update(part)
+    return total

@@ -1,0 +1,1 @@
+"""The use cases, who may do what, and the loops that carry each run from the queue to its end."""

@@ -1,0 +1,151 @@
+"""Snapshot, decide, commit: the loop around the pure planner."""
+
+import asyncio
+import math
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NoReturn
+
+from hub.concurrency.retry import Retry
+from hub.concurrency.together import together
+from hub.model.errors import Refused
+from hub.model.nodes import Resources
+from hub.model.run import Ending, Reason, Run, State, admit, conclude, withdraw
+from hub.pool.protocol import Pool, TurnedBack
+from hub.scheduling.plan import Candidate, Decisions, Pause, Snapshot, plan
+from hub.sessions.ledger import Ledger
+
+_BEHIND = "waiting behind earlier runs in the queue"
+_LONGEST_PAUSE = 30.0
+# A run that is turned back this often for a reason of its own stops holding up the queue.
+_BLOCKING_SETBACKS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class _Setback:
+    count: int
+    pause: Pause
+
+
+class Admission:
+    def __init__(self, ledger: Ledger, pools: Mapping[str, Pool]) -> None:
+        self._ledger, self._pools = ledger, pools
+        self._wake = asyncio.Event()
+        self._planned_at = 0.0
+        self._unplanned: set[str] = set()
+        self._reasons: dict[str, str] = {}
+        self._setbacks: dict[str, _Setback] = {}
+        ledger.listeners.append(self._on_run_changed)
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def why_waiting(self, run: Run) -> str | None:
+        """None unless the run is queued and has been found unable to start at once."""
+        if run.state is not State.QUEUED or run.id in self._unplanned:
+            return None
+        if problem := self._pools[run.job.pool].problem():
+            return f"waiting for the pool {run.job.pool}: {problem}"
+        setback = self._setbacks.get(run.id)
+        return self._reasons.get(run.id, setback.pause.reason if setback else _BEHIND)
+
+    async def turn_back(self, run: Run, why: TurnedBack) -> None:
+        count = self._setbacks[run.id].count + 1 if run.id in self._setbacks else 1
+        until = time.monotonic() + min(_LONGEST_PAUSE, 2 ** min(count - 1, 10))
+        pause = Pause(until, str(why), blocks=why.in_line or count < _BLOCKING_SETBACKS)
+        self._setbacks[run.id] = _Setback(count, pause)
+        await self._ledger.change(run, withdraw)
+
+    async def serve(self) -> NoReturn:
+        retry = Retry("admitting runs")
+        while True:
+            self._wake.clear()
+            try:
+                await self._cycle()
+                retry.succeeded()
+            except Exception as error:
+                await asyncio.sleep(retry.failed(error))
+                continue
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._seconds_to_next_try()):
+                    await self._wake.wait()
+
+    def _on_run_changed(self, old: Run | None, new: Run) -> None:
+        if old is None and new.state is State.QUEUED:
+            self._unplanned.add(new.id)
+        if new.ended or new.placed:
+            self._setbacks.pop(new.id, None)
+        if old and old.placed and new.settled:
+            self._shorten_pauses()
+        if not new.admitted:
+            self.wake()
+
+    def _shorten_pauses(self) -> None:
+        """A run has left, and may have freed the quota or the addresses that others were turned back for."""
+        soon = time.monotonic() + 0.5
+        for run_id, setback in self._setbacks.items():
+            if setback.pause.until > soon:
+                self._setbacks[run_id] = _Setback(1, replace(setback.pause, until=soon))
+
+    def _seconds_to_next_try(self) -> float | None:
+        ends = (setback.pause.until - self._planned_at for setback in self._setbacks.values())
+        return min((seconds for seconds in ends if seconds > 0), default=None)
+
+    async def _cycle(self) -> None:
+        self._planned_at = time.monotonic()
+        planned, decisions = set(self._unplanned), Decisions()
+        for name, pool in self._pools.items() if self._ledger.queued_by_user.total() else ():
+            if pool.problem() is None:
+                snapshot = Snapshot(pool.nodes(), self._used(name), self._queue(name, decisions))
+                _add(decisions, plan(snapshot, self._planned_at))
+        await self._commit(decisions)
+        self._reasons = decisions.waiting
+        self._unplanned -= planned
+        for run_id in planned:
+            if run := self._ledger.runs.get(run_id):
+                self._ledger.signal(run.key).fire()
+
+    async def _commit(self, decisions: Decisions) -> None:
+        now = time.time()
+        steps = {run_id: partial(admit, placement=at, now=now) for run_id, at in decisions.admitted.items()}
+        for run_id, reason in decisions.refused.items():
+            steps[run_id] = partial(conclude, ending=Ending(State.FAILED, Reason.REJECTED, reason), now=now)
+        await together(
+            [self._ledger.change(self._ledger.runs[run_id], step) for run_id, step in steps.items()]
+        )
+
+    def _used(self, pool: str) -> Mapping[str, Resources]:
+        """An admitted run counts by its placement, which is known before the pool shows anything of it."""
+        own = {run_id: run for run_id, run in self._ledger.admitted.items() if run.job.pool == pool}
+        used: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for node, resources in self._pools[pool].used(own.keys()).items():
+            used[node].update(resources)
+        for run in own.values():
+            for rank in run.ranks:
+                used[rank.node].update(rank.resources)
+        return used
+
+    def _queue(self, pool: str, decisions: Decisions) -> Iterator[Candidate]:
+        for run in self._ledger.runs.values():
+            if run.state is State.QUEUED and run.job.pool == pool:
+                try:
+                    yield Candidate(run.id, self._pools[pool].needs(run.job), run.vetted, self._pause(run))
+                except Refused as refusal:  # the settings have changed since it was accepted
+                    decisions.refused[run.id] = str(refusal)
+
+    def _pause(self, run: Run) -> Pause | None:
+        setback = self._setbacks.get(run.id)
+        if not run.occupies_pool:
+            return setback.pause if setback else None
+        pause = setback.pause if setback else Pause(0, "waiting for its earlier pods to go")
+        return replace(pause, until=math.inf)
+
+
+def _add(total: Decisions, part: Decisions) -> None:
+    total.admitted.update(part.admitted)
+    total.waiting.update(part.waiting)
+    total.refused.update(part.refused)

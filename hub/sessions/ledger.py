@@ -1,0 +1,153 @@
+"""The only way in which a run changes: committed first, together with its notices, and announced after."""
+
+import asyncio
+import secrets
+import string
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from hub.concurrency.signal import Signal
+from hub.model import run as transitions
+from hub.model.job import SessionKey, Submission
+from hub.model.notices import notices_between
+from hub.model.run import Run, State
+from hub.store import outbox, runs
+from hub.store.database import Connection, Database
+
+T = TypeVar("T")
+Change = tuple[Run | None, Run]
+
+
+def new_id() -> str:
+    return "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(15))
+
+
+class Ledger:
+    """Holds every unsettled run in memory, in order of arrival. The rest are read from the database.
+
+    `channels` says, for each outbox channel, which sessions it wants to hear of.
+    """
+
+    def __init__(
+        self, db: Database, unsettled: Iterable[Run], channels: Mapping[str, Callable[[SessionKey], bool]]
+    ) -> None:
+        self._db, self._channels = db, channels
+        self.runs: dict[str, Run] = {}
+        self.admitted: dict[str, Run] = {}
+        self.queued_by_user: Counter[str] = Counter()
+        self.listeners: list[Callable[[Run | None, Run], None]] = []
+        self._active: dict[SessionKey, Run] = {}
+        self._locks: WeakValueDictionary[SessionKey, asyncio.Lock] = WeakValueDictionary()
+        self._signals: WeakValueDictionary[SessionKey, Signal] = WeakValueDictionary()
+        self._in_flight: set[asyncio.Task[Any]] = set()
+        for run in unsettled:
+            self._index(None, run)
+
+    def signal(self, key: SessionKey) -> Signal:
+        """Fires when anything about the session changes."""
+        return self._signals.setdefault(key, Signal())
+
+    def active(self, key: SessionKey) -> Run | None:
+        return self._active.get(key)
+
+    async def find(self, key: SessionKey, number: int | None = None) -> Run | None:
+        """The session's run of that number, or its latest."""
+        active = self._active.get(key)
+        if active and number in (None, active.number):
+            return active
+        stored = await self._db.read(runs.find, key, number)
+        if stored is None or stored.ended:
+            return stored
+        # The read overtook the announcement. Waiting for it keeps all readers' answers in order.
+        async with self._lock(key):
+            return self.runs.get(stored.id) or await self._db.read(runs.find, key, number)
+
+    async def submit(self, key: SessionKey, submission: Submission) -> bool:
+        """Make the session's next run, now or once the stopping one has ended. False if one is under way."""
+
+        async def work() -> bool:
+            previous = self._active.get(key) or await self._db.read(runs.find, key)
+            if previous is None or previous.ended:
+                await self._commit([(None, _next_run(key, submission, previous))])
+            elif previous.state is State.STOPPING:
+                await self._commit([(previous, replace(previous, successor=submission))])
+            else:
+                return False
+            return True
+
+        return await self._exclusively(key, work)
+
+    async def change(self, run: Run, transition: Callable[[Run], Run]) -> Run:
+        """Apply the transition to the run as it is by then, which may be later than `run`."""
+
+        async def work() -> Run:
+            old = self.runs.get(run.id)
+            if old is None:
+                return await self._db.read(runs.find, run.key, run.number) or run
+            new = transition(old)
+            if new.ended and new.successor:
+                following = _next_run(new.key, new.successor, new)
+                new = replace(new, successor=None)
+                await self._commit([(old, new), (None, following)])
+            elif new != old:
+                await self._commit([(old, new)])
+            return new
+
+        return await self._exclusively(run.key, work)
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._in_flight, return_exceptions=True)
+
+    def _lock(self, key: SessionKey) -> asyncio.Lock:
+        return self._locks.setdefault(key, asyncio.Lock())
+
+    async def _exclusively(self, key: SessionKey, work: Callable[[], Awaitable[T]]) -> T:
+        async def locked() -> T:
+            async with self._lock(key):
+                return await work()
+
+        # A task of its own: a caller that is cancelled after the commit must not skip the announcement.
+        task = asyncio.create_task(locked())
+        self._in_flight.add(task)
+        task.add_done_callback(self._in_flight.discard)
+        return await asyncio.shield(task)
+
+    async def _commit(self, changes: Sequence[Change]) -> None:
+        await self._db.write(self._save, changes)
+        for old, new in changes:
+            self._index(old, new)
+        for old, new in changes:
+            for listener in self.listeners:
+                listener(old, new)
+            self.signal(new.key).fire()
+
+    def _save(self, db: Connection, changes: Sequence[Change]) -> None:
+        for old, new in changes:
+            runs.save(db, new)
+            for channel, wants in self._channels.items():
+                for notice in notices_between(old, new) if wants(new.key) else ():
+                    outbox.add(db, channel, new.key, notice)
+
+    def _index(self, old: Run | None, new: Run) -> None:
+        _keep_if(not new.settled, self.runs, new.id, new)
+        _keep_if(new.admitted, self.admitted, new.id, new)
+        if not new.ended or (old and not old.ended):
+            _keep_if(not new.ended, self._active, new.key, new)
+        was_queued = old is not None and old.state is State.QUEUED
+        self.queued_by_user[new.key.user] += (new.state is State.QUEUED) - was_queued
+
+
+def _keep_if(wanted: bool, index: dict[T, Run], key: T, run: Run) -> None:
+    if wanted:
+        index[key] = run
+    else:
+        index.pop(key, None)
+
+
+def _next_run(key: SessionKey, submission: Submission, previous: Run | None) -> Run:
+    session_id = previous.session_id if previous else new_id()
+    return transitions.create(new_id(), session_id, key, submission, previous, time.time())

@@ -1,0 +1,73 @@
+"""Whether a run has failed or succeeded, judged from what is known of its ranks. Pure."""
+
+import signal
+from collections.abc import Sequence, Set
+from contextlib import suppress
+
+from hub.model.job import Role
+from hub.model.run import Ending, Reason, Run, State
+from hub.pool.protocol import Phase, RankView
+
+# How long a rank may take to exit after its done or error marker.
+MARKER_GRACE = 3.0
+
+
+def judge(run: Run, views: Sequence[RankView], lingering: Set[int]) -> Ending | None:
+    """`lingering` holds the ranks whose done or error marker was seen more than MARKER_GRACE ago."""
+    ranks = range(len(views))
+    # A rank that was lost or killed takes the others down, so it comes before any plain exit code.
+    for rank in sorted(ranks, key=lambda rank: views[rank].cause is None):
+        if failure := _failure(run, rank, views[rank], rank in lingering):
+            return failure
+    working = [rank for rank in ranks if run.job.role(rank) is not Role.WORKER]
+    if run.state is State.RUNNING and all(_is_over(run, r, views[r], r in lingering) for r in working):
+        return Ending(State.SUCCEEDED, None, "the run succeeded")
+    return None
+
+
+def blame(run: Run, rank: int, reason: Reason, detail: str) -> Ending:
+    return Ending(State.FAILED, reason, about(run, rank, detail), rank)
+
+
+def about(run: Run, rank: int, detail: str) -> str:
+    return f"rank {rank} on {run.ranks[rank].node} {detail}"
+
+
+def _failure(run: Run, rank: int, view: RankView, lingering: bool) -> Ending | None:
+    record = run.ranks[rank]
+    if view.phase is Phase.WAITING:
+        return None
+    if view.cause and view.cause.reason and not (view.phase is Phase.LOST and _had_finished(run, rank)):
+        return blame(run, rank, view.cause.reason, view.cause.detail)
+    if view.phase is Phase.EXITED and view.exit_code:
+        return blame(run, rank, Reason.EXIT_CODE, _exited_with(view.exit_code))
+    if run.job.role(rank) is Role.WORKER:
+        stayed = view.phase is Phase.UP
+        return None if stayed else blame(run, rank, Reason.EXIT_CODE, "ended while the lead still needed it")
+    if not _is_over(run, rank, view, lingering):
+        return None
+    if record.marks.error is not None:
+        return blame(run, rank, Reason.ERROR_MARKER, "printed the error marker")
+    if rank == run.job.lead and record.marks.start is None:
+        return blame(run, rank, Reason.INIT_FAILED, "exited without printing the start marker")
+    return None
+
+
+def _had_finished(run: Run, rank: int) -> bool:
+    """It exited well and its log is safe, so losing its pod now loses nothing."""
+    record = run.ranks[rank]
+    return record.exit_code == 0 and record.log_closed and record.gap is None
+
+
+def _is_over(run: Run, rank: int, view: RankView, lingering: bool) -> bool:
+    record = run.ranks[rank]
+    if view.phase is Phase.UP:
+        # With its log closed it has exited, and the pool is about to say how. That outranks a marker.
+        return lingering and record.marks.finished and not record.log_closed
+    return record.exit_code == 0 and record.log_closed
+
+
+def _exited_with(code: int) -> str:
+    with suppress(ValueError):
+        return f"exited with code {code} ({signal.Signals(code - 128).name})"
+    return f"exited with code {code}"

@@ -1,0 +1,1 @@
+"""The options of `trainhub serve`, a file per section, and how they are read."""

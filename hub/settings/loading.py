@@ -1,0 +1,106 @@
+"""Reading the settings from a TOML file and from TRAINHUB_SECTION__KEY variables."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from hub.model.errors import SettingsError, describe
+from hub.settings.root import Settings
+from hub.settings.section import BadKey
+
+PREFIX = "TRAINHUB_"
+
+_PLAIN_WORDS = {
+    "tuple_type": "should be a list, in [ ]",
+    "dict_type": "should be a table",
+    "model_type": "should be a table",
+    "model_attributes_type": "should be a table",
+    "path_type": "should be a path, in quotes",
+    "missing": "is required",
+}
+
+
+def load_settings(file: Path | None, environment: Mapping[str, str]) -> Settings:
+    """Raises SettingsError, with one line that names the key, for the first thing that is wrong."""
+    data = _read(file) if file else {}
+    variables = _apply_variables(data, environment)
+    try:
+        return Settings.model_validate(data)
+    except ValidationError as error:
+        key, message = _first_problem(error)
+    for set_key, variable in variables.items():
+        if f"{key}.".startswith(f"{set_key}.") or set_key.startswith(f"{key}."):
+            raise SettingsError(f"{variable}: {key}: {message}")
+    raise SettingsError(f"{file or 'settings'}: {key}: {message}")
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        text = file.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise SettingsError(f"{file}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise SettingsError(f"{file}: not UTF-8 text; save it as UTF-8") from None
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{file}: {_key_at_fault(text, error)}not valid TOML: {error}") from None
+
+
+def _key_at_fault(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """The key on the line that the parser names. Never its value, which may be a secret."""
+    lines = text.rstrip().split("\n")
+    number = str(error).partition("at line ")[2].partition(",")[0]
+    key, equals, _ = lines[min(int(number or len(lines)), len(lines)) - 1].partition("=")
+    return f"{key.strip()}: " if equals and key.strip().replace(".", "_").isidentifier() else ""
+
+
+def _apply_variables(data: dict[str, Any], environment: Mapping[str, str]) -> dict[str, str]:
+    """Lay the variables over `data`. Returns the variable behind each key that they set."""
+    applied = {}
+    for variable, text in sorted(environment.items()):
+        if not variable.startswith(PREFIX) or "__" not in variable:
+            continue
+        table, path = data, []
+        *parents, last = variable.removeprefix(PREFIX).split("__")
+        for word in parents:
+            path.append(_spelled_as_in(table, word))
+            table = table.setdefault(path[-1], {})
+            if not isinstance(table, dict):
+                raise SettingsError(f"{variable}: {'.'.join(path)} is not a table")
+        path.append(_spelled_as_in(table, last))
+        try:
+            table[path[-1]] = json.loads(text) if text.startswith(("[", '{"', "{}")) else text
+        except ValueError as error:
+            if not text.endswith(("]", "}")):
+                table[path[-1]] = text  # such as the address [::1]:8020
+            else:
+                raise SettingsError(f"{variable}: not valid JSON: {describe(error)}") from None
+        applied[".".join(path)] = variable
+    return applied
+
+
+def _spelled_as_in(table: Mapping[str, Any], word: str) -> str:
+    return next((key for key in table if key.upper().replace("-", "_") == word.upper()), word.lower())
+
+
+def _first_problem(error: ValidationError) -> tuple[str, str]:
+    problem = error.errors(include_input=False)[0]
+    path = [str(part) for part in problem["loc"] if part != "[key]"]
+    if path[:1] == ["pools"]:
+        del path[2:3]  # pydantic names the pool's backend there
+    cause = problem.get("ctx", {}).get("error")
+    if isinstance(cause, BadKey):
+        path.append(cause.key)
+    if problem["type"] == "union_tag_invalid":
+        path.append("backend")
+        message = f"should be one of {problem['ctx']['expected_tags']}"
+    elif isinstance(cause, Exception):
+        message = describe(cause)
+    else:
+        message = _PLAIN_WORDS.get(problem["type"], problem["msg"].removeprefix("Input "))
+    return ".".join(part if part.isprintable() else repr(part) for part in path), message

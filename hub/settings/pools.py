@@ -1,0 +1,61 @@
+"""[pools.NAME]"""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from hub.settings.classic import Network
+from hub.settings.overlay import PodOverlay
+from hub.settings.section import Duration, MountPath, Quantity, Section, UserPath, Whole
+
+
+class LocalPoolSettings(Section):
+    backend: Literal["local"] = "local"
+    nodes: Whole = Field(1, ge=1, le=10_000)
+    gpus: Whole | None = Field(None, ge=0, le=1024)
+    shared: bool = False
+    workdir: UserPath = Field(Path(), validate_default=True)
+
+    @field_validator("workdir")
+    @classmethod
+    def _exists(cls, path: Path) -> Path:
+        if not path.is_dir():
+            raise ValueError(f"there is no folder {path}")
+        return path
+
+
+class FastNetwork(Section):
+    name: str
+    range: Network
+    interface: str = "net1"
+
+
+class KubernetesPoolSettings(Section):
+    backend: Literal["kubernetes"]
+    kubeconfig: UserPath | None = None
+    namespace: str = Field("default", pattern=r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$")
+    image: str | None = None
+    registry: str | None = None
+    image_pull_timeout: Duration = 60.0
+    storage_class: str | None = None
+    volume_size: Quantity = "10Gi"
+    access_mode: Literal["ReadWriteMany", "ReadWriteOnce"] = "ReadWriteMany"
+    mount_path: MountPath = "/model"
+    gpu_resource: str = "nvidia.com/gpu"
+    gpu_label: str = "accelerator"
+    cpus: Quantity | None = None
+    memory: Quantity | None = None
+    shm: Quantity = "8Gi"
+    log_image: str | None = None
+    log_storage: Quantity = "1Gi"
+    mirror_log: bool = True
+    network_policy: bool = True
+    hub_peers: tuple[dict[str, Any], ...] = (
+        {"podSelector": {"matchLabels": {"app.kubernetes.io/name": "trainhub"}}},
+    )
+    network: FastNetwork | None = None
+    pod: PodOverlay = Field(default_factory=dict)
+
+
+PoolSettings = Annotated[LocalPoolSettings | KubernetesPoolSettings, Field(discriminator="backend")]

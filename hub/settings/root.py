@@ -1,0 +1,50 @@
+"""All settings, and the rules that span sections."""
+
+from typing import Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from hub.settings.classic import ClassicSettings
+from hub.settings.delivery import FtpSettings, StatusSettings
+from hub.settings.limits import LimitSettings
+from hub.settings.pools import KubernetesPoolSettings, PoolSettings
+from hub.settings.profiles import Profile
+from hub.settings.section import BadKey, Name, Section, suggest
+from hub.settings.server import ServerSettings
+
+
+class Settings(Section):
+    server: ServerSettings = Field(default_factory=lambda: ServerSettings.model_validate({}))
+    pools: dict[Name, PoolSettings] = Field(default_factory=dict, validate_default=True)
+    profiles: dict[Name, Profile] = Field(default_factory=dict)
+    classic: ClassicSettings = ClassicSettings()
+    ftp: FtpSettings = FtpSettings.model_validate({})
+    status: StatusSettings = StatusSettings()
+    limits: LimitSettings = LimitSettings.model_validate({})
+
+    @property
+    def classic_pool(self) -> str:
+        return self.classic.pool or next(iter(self.pools))
+
+    @field_validator("pools", mode="before")
+    @classmethod
+    def _local_by_default(cls, pools: Any) -> Any:
+        if not isinstance(pools, dict):
+            return pools
+        named = pools or {"local": {}}
+        return {name: {"backend": "local", **p} if isinstance(p, dict) else p for name, p in named.items()}
+
+    @model_validator(mode="after")
+    def _classic_fits_the_pools(self) -> Self:
+        if self.classic_pool not in self.pools:
+            raise BadKey("classic.pool", f"no such pool; {suggest(self.classic_pool, self.pools)}")
+        for name, pool in self.pools.items():
+            if isinstance(pool, KubernetesPoolSettings) and pool.network:
+                for trusted in self.classic.trusted:
+                    if trusted.overlaps(pool.network.range):
+                        raise BadKey(
+                            "classic.trusted",
+                            f"{trusted} covers pods' addresses (pools.{name}.network.range),"
+                            " so any run could act as any user",
+                        )
+        return self

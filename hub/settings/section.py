@@ -1,0 +1,61 @@
+"""What all sections share: no unknown keys, and the types of their values."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from hub.model.units import parse_duration, parse_quantity
+
+
+class BadKey(ValueError):
+    """An error of a whole section that one of its keys is to blame for."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    by_folded = {name.lower(): name for name in known}
+    nearest = difflib.get_close_matches(word.lower(), by_folded, n=1)
+    if nearest:
+        return f"did you mean {by_folded[nearest[0]]!r}?"
+    return f"known are: {', '.join(by_folded.values()) or 'none'}"
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                raise BadKey(key, f"unknown key; {suggest(key, cls.model_fields)}")
+        return data
+
+
+def _seconds(value: object) -> object:
+    return parse_duration(value) if isinstance(value, str) else value
+
+
+def _checked_quantity(text: str) -> str:
+    parse_quantity(text)
+    return text
+
+
+def _no_truth_value(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a whole number")
+    return value
+
+
+Whole = Annotated[int, BeforeValidator(_no_truth_value)]
+Duration = Annotated[float, BeforeValidator(_seconds), Field(ge=0)]
+Quantity = Annotated[str, AfterValidator(_checked_quantity)]
+UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+MountPath = Annotated[str, Field(pattern=r"^/.+")]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._@-]{0,62}$")]

@@ -1,0 +1,1 @@
+"""The socket of the classic consoles. Nothing outside it knows their codes."""

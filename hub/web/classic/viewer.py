@@ -1,0 +1,208 @@
+"""Tells one console the story of its session. Replay and live are the same loop."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import NoReturn
+
+from hub.logs.files import LogFile
+from hub.logs.lines import LineCutter, line_around, start_of_last_lines
+from hub.model.job import SessionKey
+from hub.model.markers import DONE, ERROR, START
+from hub.model.run import Reason, Run, State
+from hub.sessions.service import Sessions
+from hub.web.classic.frames import Code, Frames
+from hub.web.classic.messages import Malformed
+
+REPLAYED_LINES = 5000
+_TIMED_OUT = b"Connection timed out"
+_CHUNK = 2**15
+_LINES_PER_TURN = 32
+
+
+class Viewer:
+    """It works from the committed runs and its own offset, so it misses nothing however far behind it is."""
+
+    def __init__(self, sessions: Sessions, key: SessionKey, frames: Frames) -> None:
+        self._sessions, self._key, self._frames = sessions, key, frames
+        self._changed = sessions.changed(key)
+        self._wake = asyncio.Event()
+        self._run: Run | None = None
+        self._offset = 0
+        self._resuming = False
+        self._told = Code.NO_RUN
+
+    async def seek(self, number: int | None, offset: int | None) -> None:
+        """Choose where the story begins."""
+        self._resuming = offset is not None
+        run = self._run = await self._sessions.find(self._key, number or None)
+        if run is None and (number or offset):
+            raise Malformed(f"the session {self._key} has no run {number or 'yet'}")
+        if run and offset is not None:
+            if offset > (size := self._log(run).size):
+                raise Malformed(
+                    f"offset {offset} is beyond the log of run {run.number}, which has {size} bytes"
+                )
+            self._offset = offset
+        elif run and not run.ended and run.lead_marks.start is not None and run.started_at:
+            self._offset = await start_of_last_lines(self._log(run), REPLAYED_LINES, run.lead_marks.start)
+
+    async def greet(self) -> None:
+        if self._resuming and self._run and self._run.started_at:
+            self._told = await self._say_started(self._run)
+        else:
+            self._told = await self._say_state(self._run)
+
+    async def repeat_state(self) -> None:
+        await self._say_state(await self._sessions.find(self._key))
+
+    async def follow(self) -> NoReturn:
+        with self._changed.heard_by(self._wake.set):
+            if self._run and self._told in (Code.ACCEPTED, Code.WAITING, Code.STARTED):
+                await self._follow_run(self._run)
+            while True:
+                self._run, self._offset = await self._next_run(), 0
+                self._told = Code.ACCEPTED
+                if self._run.queued_at is not None:
+                    await self._frames.send(Code.ACCEPTED)
+                await self._follow_run(self._run)
+
+    def _log(self, run: Run) -> LogFile:
+        return self._sessions.log(run, run.job.lead)
+
+    async def _next_run(self) -> Run:
+        number = self._run.number if self._run else 0
+        while True:
+            self._wake.clear()
+            run = await self._sessions.find(self._key, number + 1)
+            if self._told is not Code.RESET and await self._sessions.was_reset_after(self._key, number):
+                await self._frames.send(Code.RESET)
+                self._told = Code.RESET
+            if run:
+                return run
+            await self._wake.wait()
+
+    async def _states(self, run: Run) -> AsyncIterator[Run]:
+        """The run as it is now, and again whenever it or its log has changed, up to its end."""
+        while True:
+            self._wake.clear()
+            run = await self._sessions.find(self._key, run.number) or run
+            yield run
+            if run.ended:
+                return
+            await self._wake.wait()
+
+    async def _follow_run(self, run: Run) -> None:
+        log = self._log(run)
+        with log.grown.heard_by(self._wake.set):
+            if self._told is not Code.STARTED:
+                run = await self._follow_start(run, log)
+            if run.lead_marks.start is not None:
+                run = await self._follow_lines(run, _Lines(log, max(self._offset, run.lead_marks.start)))
+        if run.ending and not run.ending.given_up:
+            await self._say_ended(run)
+
+    async def _follow_start(self, run: Run, log: LogFile) -> Run:
+        lines, before_marker = _Lines(log, 0), True
+        async for run in self._states(run):  # noqa: B020
+            if self._told is Code.ACCEPTED and (why := self._sessions.why_waiting(run)):
+                await self._frames.send(Code.WAITING, why)
+                self._told = Code.WAITING
+            while before_marker and (batch := await lines.read(run.ended)) is not None:
+                for line in batch:
+                    before_marker = before_marker and START not in line
+                    if before_marker and _TIMED_OUT in line:
+                        await self._frames.send(Code.TIMED_OUT, line)
+            if run.started_at:
+                self._told = await self._say_started(run)
+                break
+        return run
+
+    async def _follow_lines(self, run: Run, lines: "_Lines") -> Run:
+        offset, start = lines.position, run.lead_marks.start
+        async for run in self._states(run):  # noqa: B020
+            while (batch := await lines.read(run.ended)) is not None:
+                for index, line in enumerate(batch, 1):
+                    text, offset = b"" if offset == start else _without_marker(line), offset + len(line)
+                    if text:
+                        await self._frames.send(Code.LINE, text, run=run.number, offset=offset)
+                    if index % _LINES_PER_TURN == 0:
+                        await asyncio.sleep(0)
+        return run
+
+    async def _say_state(self, run: Run | None) -> Code:
+        code, text = Code.NO_RUN, ""
+        if run and run.state in (State.RUNNING, State.STOPPING):
+            await self._say_started(run)
+            return Code.STARTED if run.started_at else Code.WAITING  # its start, if any, is still to be told
+        if run and not run.ended:
+            text = self._sessions.why_waiting(run) or ""
+            code = Code.WAITING if text else Code.ACCEPTED
+        elif await self._sessions.was_reset_after(self._key, run.number if run else 0):
+            code = Code.RESET
+        elif run:
+            return await self._say_ended(run)
+        await self._frames.send(code, text)
+        return code
+
+    async def _say_started(self, run: Run) -> Code:
+        start = run.lead_marks.start
+        await self._frames.send(
+            Code.STARTED, "" if start is None else await line_around(self._log(run), start)
+        )
+        return Code.STARTED
+
+    async def _say_ended(self, run: Run) -> Code:
+        assert run.ending
+        code = Code.ENDED_WELL if run.state is State.SUCCEEDED else Code.ENDED_BADLY
+        marker, detail = _deciding_marker(run), _detail(run)
+        text = detail if marker is None else await line_around(self._log(run), marker)
+        await self._frames.send(code, text, reason=run.ending.reason, detail=detail)
+        return code
+
+
+class _Lines:
+    def __init__(self, log: LogFile, position: int) -> None:
+        self._log, self.position = log, position
+        self._cutter = LineCutter()
+
+    async def read(self, complete: bool) -> list[bytes] | None:
+        """Some more lines, or None when the log has no more for now."""
+        if self.position >= self._log.size:
+            return (self._cutter.flush() or None) if complete else None
+        data = await self._log.read(self.position, _CHUNK)
+        self.position += len(data)
+        if len(data) == _CHUNK:
+            await asyncio.sleep(0)
+        return self._cutter.feed(data)
+
+
+def _without_marker(line: bytes) -> bytes:
+    if b"111" not in line:
+        return line
+    if line.strip() == START:
+        return b""
+    return min(line.partition(DONE)[0], line.partition(ERROR)[0], key=len)
+
+
+def _deciding_marker(run: Run) -> int | None:
+    """Where the lead's own marker says what the outcome was. Otherwise a console is given the reason."""
+    assert run.ending
+    if run.state is State.SUCCEEDED:
+        return run.lead_marks.done
+    by_the_lead = run.ending.rank == run.job.lead and run.ending.reason in (
+        Reason.EXIT_CODE,
+        Reason.ERROR_MARKER,
+    )
+    return run.lead_marks.error if by_the_lead else None
+
+
+def _detail(run: Run) -> str:
+    assert run.ending
+    parts = [run.ending.detail]
+    parts += [
+        f"the log of rank {number} may lack its end after byte {rank.marks.scanned}: {rank.gap}"
+        for number, rank in enumerate(run.ranks)
+        if rank.gap
+    ]
+    detail = "; ".join(parts)
+    return f"{detail}. Its last lines:\n{run.ending.last_lines}" if run.ending.last_lines else detail

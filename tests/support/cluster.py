@@ -1,0 +1,94 @@
+import json
+import secrets
+import shutil
+import subprocess
+from pathlib import Path
+
+from tests.support.hub import ROOT
+from tests.support.needs import KUBECONFIG, KUBECTL
+from tests.support.waiting import until
+
+IMAGE = "test.local/trainer:1"
+
+
+def kubectl(*arguments, stdin=None, check=True):
+    done = subprocess.run(
+        [KUBECTL, "--kubeconfig", KUBECONFIG, *arguments], input=stdin, capture_output=True, text=True
+    )
+    assert not check or done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def control_cluster(*arguments):
+    subprocess.run([ROOT / "scripts/testcluster", *arguments], check=True)
+
+
+def recycle_volumes():
+    """The test cluster has no provisioner, so repeated test runs would use its volumes up."""
+    used = [
+        v
+        for v in json.loads(kubectl("get", "pv", "-o", "json"))["items"]
+        if v["status"]["phase"] == "Released"
+    ]
+    for volume in used:
+        folder = Path(volume["spec"]["hostPath"]["path"])
+        shutil.rmtree(folder)
+        folder.mkdir()
+        folder.chmod(0o777)
+    if used:
+        names = [volume["metadata"]["name"] for volume in used]
+        kubectl("patch", "pv", *names, "--type=merge", "-p", '{"spec": {"claimRef": null}}')
+
+
+def admin_access():
+    config = json.loads(kubectl("config", "view", "--raw", "-o", "json"))
+    return config["clusters"][0]["cluster"], config["users"][0]["user"]["token"]
+
+
+def write_kubeconfig(path, cluster, token):
+    config = {
+        "current-context": "test",
+        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        "clusters": [{"name": "test", "cluster": cluster}],
+        "users": [{"name": "test", "user": {"token": token}}],
+    }
+    path.write_text(json.dumps(config))
+    return path
+
+
+class Namespace:
+    def __init__(self):
+        self.name = f"test-{secrets.token_hex(4)}"
+
+    def __enter__(self):
+        kubectl("create", "namespace", self.name)
+        until(lambda: self.get("serviceaccounts"), "the default service account")
+        return self
+
+    def __exit__(self, *_):
+        self.kubectl("delete", "pods", "--all", "--grace-period=1")
+        kubectl("delete", "namespace", self.name, "--wait=false")
+
+    def kubectl(self, *arguments, **options):
+        return kubectl("--namespace", self.name, *arguments, **options)
+
+    def get(self, kind, *selectors):
+        return json.loads(self.kubectl("get", kind, *selectors, "-o", "json"))["items"]
+
+    def names(self, kind):
+        return sorted(item["metadata"]["name"] for item in self.get(kind))
+
+    def create(self, manifest):
+        self.kubectl("create", "-f", "-", stdin=json.dumps(manifest))
+
+    def limit(self, **hard):
+        self.create(
+            {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "lab"}, "spec": {"hard": hard}}
+        )
+        until(lambda: self.get("resourcequotas")[0].get("status", {}).get("used"), "the quota")
+
+    def run_foreign_pod(self, name, node="node1", gpus=0, **metadata):
+        container = {"name": "c", "image": IMAGE, "resources": {"limits": {"nvidia.com/gpu": gpus}}}
+        spec = {"nodeSelector": {"kubernetes.io/hostname": node}, "containers": [container]}
+        self.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, **metadata}, "spec": spec})
+        self.kubectl("wait", "--for=condition=Ready", f"pod/{name}", "--timeout=60s")

@@ -1,0 +1,32 @@
+"""What some suites need of the machine. Without it they are skipped and named; in CI they fail."""
+
+import functools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+KUBECONFIG = Path(os.environ.get("TESTCLUSTER_RUN", "/var/tmp/testcluster"), "kubeconfig")
+KUBECTL = Path(os.environ.get("TESTCLUSTER_CACHE", "/var/tmp/testcluster-cache"), "k8s/bin/kubectl")
+VSFTPD = shutil.which("vsftpd", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
+
+
+def _cluster_is_up():
+    # Only ever the test cluster, never the one in the user's own kubeconfig.
+    ask = [KUBECTL, "--kubeconfig", KUBECONFIG, "--request-timeout=10s", "get", "node", "node1", "node2"]
+    return (
+        KUBECTL.exists() and KUBECONFIG.exists() and subprocess.run(ask, capture_output=True).returncode == 0
+    )
+
+
+NEEDS = {
+    "kubernetes": (_cluster_is_up, "run `scripts/testcluster up` (Debian, root, micromamba, cgroup v1)"),
+    "vsftpd": (lambda: VSFTPD and shutil.which("openssl"), "install vsftpd and openssl"),
+    "busybox": (lambda: shutil.which("busybox"), "install busybox"),
+    "git": (lambda: shutil.which("git") and (Path(__file__).parents[2] / ".git").exists(), "use a git clone"),
+}
+
+
+@functools.cache
+def is_met(name):
+    return bool(NEEDS[name][0]())

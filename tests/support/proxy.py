@@ -1,0 +1,87 @@
+import socket
+import ssl
+import threading
+from contextlib import suppress
+from select import select
+from urllib.parse import urlsplit
+
+from tests.support.cluster import admin_access, write_kubeconfig
+from tests.support.waiting import free_port
+
+
+class Link:
+    """One connection through the proxy."""
+
+    def __init__(self, near, far):
+        self.near, self.far, self.sent = near, far, b""
+        self.deaf = False  # nothing comes back any more
+
+    def cut(self):
+        with suppress(OSError):
+            self.near.shutdown(socket.SHUT_RDWR)
+
+
+class ApiProxy:
+    """Stands between the hub and the real API server, so that a test can break chosen connections.
+
+    `meddle(link, data)` sees what the hub sends, and returns what is passed on.
+    """
+
+    def __init__(self, folder):
+        cluster, token = admin_access()
+        self._target = urlsplit(cluster["server"])
+        self._tls = ssl.create_default_context(cafile=cluster["certificate-authority"])
+        self._listener = socket.create_server(("127.0.0.1", free_port()))
+        server = {"server": f"http://127.0.0.1:{self._listener.getsockname()[1]}"}
+        self.kubeconfig = write_kubeconfig(folder / "proxied.kubeconfig", server, token)
+        self.links, self.down = set(), False
+        self.meddle = lambda link, data: data
+
+    def __enter__(self):
+        threading.Thread(target=self._accept, daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+        self.cut()
+
+    def cut(self, containing=b""):
+        chosen = [link for link in list(self.links) if containing in link.sent]
+        for link in chosen:
+            link.cut()
+        return len(chosen)
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                threading.Thread(target=self._carry, args=[self._listener.accept()[0]], daemon=True).start()
+
+    def _carry(self, near):
+        with near, suppress(OSError):
+            if not self.down:
+                plain = socket.create_connection((self._target.hostname, self._target.port))
+                with self._tls.wrap_socket(plain, server_hostname=self._target.hostname) as far:
+                    self.links.add(link := Link(near, far))
+                    try:
+                        self._pump(link)
+                    finally:
+                        self.links.discard(link)
+
+    def _pump(self, link):
+        while True:
+            for source in select([link.near, link.far], [], [])[0]:
+                link.far.setblocking(False)  # a TLS record need not hold any data
+                try:
+                    data = source.recv(2**16)
+                except ssl.SSLWantReadError:
+                    continue
+                finally:
+                    link.far.setblocking(True)
+                if not data:
+                    return
+                if source is link.near:
+                    link.sent += data
+                    link.far.sendall(self.meddle(link, data))
+                elif not link.deaf:
+                    link.near.sendall(data)

@@ -1,0 +1,112 @@
+"""A hub with its pool, and what a test needs in order to treat both pools alike."""
+
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+from tests.support.cluster import IMAGE
+from tests.support.hub import Hub
+from tests.support.needs import KUBECONFIG
+from tests.support.waiting import until
+
+
+def processes_with(text):
+    """The ids of live processes whose command line or environment holds the text."""
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if text.encode() in (folder / "cmdline").read_bytes() + (folder / "environ").read_bytes():
+                found.append(int(folder.name))
+    return found
+
+
+class Site:
+    def __init__(self, folder, backend):
+        self.hub, self.backend = Hub(folder / "hub"), backend
+        self.shared = folder / "shared"  # every rank sees it at this same path
+        self.shared.mkdir()
+        self.pool = {}
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.hub.__exit__(*error)
+
+    def configure(self, pool=(), **sections):
+        basics = {"classic": {"trusted": ["127.0.0.1/32"]}, "status": {"address": self.backend.address}}
+        self.hub.configure({**basics, "pools": {"main": {**self.pool, **dict(pool)}}, **sections})
+
+    def serve(self, pool=(), **sections):
+        self.configure(pool, **sections)
+        return self.hub.start()
+
+    def serve_profile(self, pool=(), **profile):
+        return self.serve(pool, profiles={"site": {"match": {}, **profile}})
+
+    def script(self, name, text):
+        (self.shared / name).write_text(text)
+        return str(self.shared / name)
+
+    def gate(self, name="go"):
+        """Shell that waits until the test calls `open`."""
+        return f"until [ -e {self.shared / name} ]; do sleep 0.05; done"
+
+    def open(self, name="go"):
+        (self.shared / name).touch()
+
+    def await_empty(self):
+        until(lambda: not self.ranks(), "the pool to be empty")
+
+
+class LocalSite(Site):
+    def __init__(self, folder, backend):
+        super().__init__(folder, backend)
+        self.pool = {"backend": "local", "nodes": 2, "gpus": 4}
+
+    def __exit__(self, *error):
+        self.hub.kill()
+        for folder in self.hub.state.glob("local/*/*/[0-9]*"):
+            self._kill_rank(folder, signal.SIGUSR1)
+        super().__exit__(*error)
+
+    def ranks(self, run_id="*"):
+        return sorted(self.hub.state.glob(f"local/main/{run_id}/[0-9]*"))
+
+    def destroy(self, run_id, rank):
+        folder = self.hub.state / "local/main" / run_id / str(rank)
+        self._kill_rank(folder, signal.SIGTERM)
+        until(lambda: (folder / "exit").exists() or not folder.exists(), "the rank to end")
+
+    def has_exited(self, run_id):
+        return all((folder / "exit").exists() for folder in self.ranks(run_id))
+
+    def _kill_rank(self, folder, signum):
+        with suppress(OSError):
+            if (pid := int((folder / "pid").read_text())) in processes_with(str(folder)):
+                os.kill(pid, signum)
+
+
+class KubernetesSite(Site):
+    def __init__(self, folder, backend, namespace):
+        super().__init__(folder, backend)
+        self.namespace = namespace
+        overlay = {
+            "volumes": [{"name": "shared", "hostPath": {"path": self.shared}}],
+            "containers": [{"volumeMounts": [{"name": "shared", "mountPath": self.shared}]}],
+        }
+        place = {"kubeconfig": KUBECONFIG, "namespace": namespace.name}
+        self.pool = {"backend": "kubernetes", "image": IMAGE, "pod": overlay, **place}
+
+    def ranks(self, run_id=None):
+        return self.namespace.get("pods", "-l", "trainhub/run" + (f"={run_id}" if run_id else ""))
+
+    def destroy(self, run_id, rank):
+        self.namespace.kubectl("delete", "pod", f"gpu{rank}-pod-{run_id}", "--grace-period=1")
+
+    def has_exited(self, run_id):
+        states = [
+            c for pod in self.ranks(run_id) for c in pod["status"]["containerStatuses"] if c["name"] == "main"
+        ]
+        return all("terminated" in container["state"] for container in states)
