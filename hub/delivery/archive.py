@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from hub.concurrency.retry import Retry
+from hub.concurrency.together import together
 from hub.concurrency.workqueue import WorkQueue
 from hub.delivery.ftp import FtpConnection
 from hub.logs.files import LogFile, LogFolder
@@ -72,7 +73,7 @@ class Archive:
         try:
             await self._work.run()
         finally:
-            self._close_idle()
+            await self._close_idle()
 
     async def _upload(self, key: tuple[str, int]) -> None:
         run_id, rank = key
@@ -114,13 +115,13 @@ class Archive:
     @asynccontextmanager
     async def _connection(self) -> AsyncIterator[FtpConnection]:
         if self._idle and time.monotonic() - self._idle[-1][1] > _IDLE_SECONDS:
-            self._close_idle()
+            await self._close_idle()
         ftp = self._idle.pop()[0] if self._idle else await self._connect()
         try:
             yield ftp
         except BaseException:
             ftp.close()
-            self._close_idle()
+            await self._close_idle()
             raise
         self._idle.append((ftp, time.monotonic()))
 
@@ -137,9 +138,9 @@ class Archive:
                     return ftp
             return self._idle.pop()[0]
 
-    def _close_idle(self) -> None:
-        while self._idle:
-            self._idle.pop()[0].close()
+    async def _close_idle(self) -> None:
+        idle, self._idle = self._idle, []
+        await together(ftp.quit() for ftp, _ in idle)
 
 
 def _tls_context(ca_file: Path | None) -> ssl.SSLContext:

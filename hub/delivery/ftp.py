@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Self
 
 import aioftp
@@ -40,9 +40,14 @@ class FtpConnection:
         return cls(client)
 
     def close(self) -> None:
-        if not (control := self._client.stream.writer).is_closing():
-            control.write(b"QUIT\r\n")
         self._client.close()
+
+    async def quit(self) -> None:
+        """Take leave, because servers log a connection that just drops as an error."""
+        with closing(self), suppress(OSError, RuntimeError):
+            async with asyncio.timeout(1):
+                await self._client.command("QUIT")
+                await self._client.stream.read()
 
     async def size(self, path: str) -> int | None:
         """None if there is no such file."""

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
@@ -16,7 +15,6 @@ HOST = "127.0.0.1"
 @asynccontextmanager
 async def ftp_server(root: Path) -> AsyncIterator[str]:
     """Gives the server's URL."""
-    logging.getLogger("aioftp.server").setLevel(logging.CRITICAL)  # it logs each disconnect as an error
     password = secrets.token_hex(16)
     server = aioftp.Server([aioftp.User("demo", password, base_path=root)])
     await server.start(HOST, 0)

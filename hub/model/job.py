@@ -3,10 +3,14 @@
 A job is stored with its run, so that changing the settings never changes a run that was accepted.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
+
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,62}")
+NAME_RULE = "a name of up to 63 letters, digits and . _ @ -, which begins with a letter or a digit"
 
 
 @dataclass(frozen=True, slots=True)

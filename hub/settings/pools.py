@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from hub.settings.classic import Network
 from hub.settings.overlay import PodOverlay
-from hub.settings.section import Duration, MountPath, Quantity, Section, UserPath, Whole
+from hub.settings.section import BadKey, Duration, MountPath, Quantity, Section, UserPath, Whole
 
 
 class LocalPoolSettings(Section):
@@ -16,6 +16,14 @@ class LocalPoolSettings(Section):
     gpus: Whole | None = Field(None, ge=0, le=1024)
     shared: bool = False
     workdir: UserPath = Field(Path(), validate_default=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_meant_for_kubernetes(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key != "backend" and key in KubernetesPoolSettings.model_fields:
+                raise BadKey(key, 'needs backend = "kubernetes"')
+        return data
 
     @field_validator("workdir")
     @classmethod

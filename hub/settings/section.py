@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from hub.model.job import NAME, NAME_RULE
 from hub.model.units import parse_duration, parse_quantity
 
 
@@ -47,6 +48,12 @@ def _checked_quantity(text: str) -> str:
     return text
 
 
+def _checked_name(text: str) -> str:
+    if not NAME.fullmatch(text):
+        raise ValueError(f"should be {NAME_RULE}")
+    return text
+
+
 def _no_truth_value(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("should be a whole number")
@@ -58,4 +65,4 @@ Duration = Annotated[float, BeforeValidator(_seconds), Field(ge=0)]
 Quantity = Annotated[str, AfterValidator(_checked_quantity)]
 UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 MountPath = Annotated[str, Field(pattern=r"^/.+")]
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._@-]{0,62}$")]
+Name = Annotated[str, AfterValidator(_checked_name)]

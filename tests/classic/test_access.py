@@ -1,0 +1,74 @@
+import sqlite3
+import stat
+from contextlib import closing
+
+import pytest
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+
+from hub.store import tokens
+
+
+def refusal(hub, path="", **options):
+    with pytest.raises(InvalidStatus) as refused:
+        hub.connect(path, **options)
+    assert refused.value.response.status_code == 403
+    return refused.value.response.body.decode()
+
+
+def user_token(hub, user):
+    with closing(sqlite3.connect(hub.state / "hub.db")) as db, db:
+        tokens.add(db, f"token-of-{user}", user, admin=False, now=0)
+    return f"?token=token-of-{user}"
+
+
+def test_nobody_is_trusted_by_default_and_no_header_changes_that(local):
+    hub = local.serve(classic={})
+    assert "127.0.0.1 is not in classic.trusted" in refusal(hub)
+    hub.kill()
+    hub = local.serve(classic={"trusted": ["127.0.0.2"]})
+    refusal(hub, additional_headers={"X-Forwarded-For": "127.0.0.2", "Forwarded": "for=127.0.0.2"})
+    assert hub.connect(source_address=("127.0.0.2", 0)).join().greeting["type"] == 0
+
+
+def test_the_administrators_token(local):
+    hub = local.serve(classic={})
+    file = hub.state / "admin.token"
+    token = file.read_text().strip()
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+
+    hub.restart().connect(f"?token={token}").join().start().expect(10, 12, 13)
+    assert "not valid" in refusal(hub, f"?token={token}x")
+    refusal(hub, f"api/v1/other?token={token}")
+    assert token not in hub.output
+    assert not any(token.encode() in part.read_bytes() for part in hub.state.glob("hub.db*"))
+
+
+def test_a_users_token_opens_only_that_users_sessions(local):
+    hub = local.serve(classic={})
+    console = hub.connect(user_token(hub, "8")).join(uid=7, admin=True, cmd="planted")
+    assert console.greeting["type"] == -1
+    with pytest.raises(ConnectionClosed):
+        console.receive()
+    assert hub.query("SELECT * FROM consoles") == []
+
+
+def test_an_ordinary_user_needs_a_shared_local_pool(local):
+    hub = local.serve()
+    path = user_token(hub, "7")
+    assert "pools.main.shared" in hub.connect(path).join().start().expect(14)["log"]
+    hub.kill()
+    local.serve({"shared": True}).connect(path).join().start().expect(10, 12, 13)
+
+
+def test_origins(local):
+    hub = local.serve(
+        server={"url": "https://hub.example.org/", "origins": ["https://Console.example.org:443"]}
+    )
+    own = [f"http://{host}:{hub.port}" for host in ("127.0.0.1", "localhost", "[::1]")]
+    for origin in (*own, "https://hub.example.org", "https://console.example.org"):
+        assert hub.connect(origin=origin).join().greeting["type"] == 0
+
+    token = (hub.state / "admin.token").read_text().strip()
+    foreign = ["http://console.example.org", "https://console.example.org.evil.test", "http://127.0.0.1:1"]
+    for origin in (*foreign, "null", "", "http://[", f"http://evil.test:{hub.port}"):
+        assert "server.origins" in refusal(hub, f"?token={token}", origin=origin)

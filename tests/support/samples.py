@@ -1,0 +1,27 @@
+from dataclasses import replace
+
+from hub.model import run as transitions
+from hub.model.job import Job, RankRequest, SessionKey, Submission
+
+KEY = SessionKey("7", "42")
+
+
+def job(*gpus, **more):
+    return Job("main", tuple(map(RankRequest, gpus or (1,))), **{"command": "true", **more})
+
+
+def queued(the_job=None):
+    return transitions.create("runid", "sessionid", KEY, Submission(the_job or job()), None, now=100.5)
+
+
+def admitted(the_job=None):
+    run = queued(the_job)
+    return transitions.admit(
+        run, tuple((f"node{n + 1}", {"gpus": r.gpus}) for n, r in enumerate(run.job.ranks)), 101
+    )
+
+
+def running(the_job=None):
+    run = admitted(the_job)
+    run = transitions.with_ranks(run, [replace(rank, uid="uid", address="10.0.0.1") for rank in run.ranks])
+    return transitions.begin(transitions.come_up(run, 102), 103)
