@@ -41,7 +41,7 @@ def recycle_volumes():
 
 
 def admin_access():
-    config = json.loads(kubectl("config", "view", "--raw", "-o", "json"))
+    config = json.loads(kubectl("config", "view", "--flatten", "-o", "json"))
     return config["clusters"][0]["cluster"], config["users"][0]["user"]["token"]
 
 

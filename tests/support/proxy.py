@@ -1,6 +1,7 @@
 import socket
 import ssl
 import threading
+from base64 import b64decode
 from contextlib import suppress
 from select import select
 from urllib.parse import urlsplit
@@ -30,7 +31,9 @@ class ApiProxy:
     def __init__(self, folder):
         cluster, token = admin_access()
         self._target = urlsplit(cluster["server"])
-        self._tls = ssl.create_default_context(cafile=cluster["certificate-authority"])
+        self._tls = ssl.create_default_context(
+            cadata=b64decode(cluster["certificate-authority-data"]).decode()
+        )
         self._listener = socket.create_server(("127.0.0.1", free_port()))
         server = {"server": f"http://127.0.0.1:{self._listener.getsockname()[1]}"}
         self.kubeconfig = write_kubeconfig(folder / "proxied.kubeconfig", server, token)
