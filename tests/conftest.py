@@ -14,21 +14,19 @@ from tests.support.site import KubernetesSite, LocalSite
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
 
-NOT_RUN = Counter()
-
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--torch", metavar="DIR", help="run the PyTorch test; DIR is from `pip install --target`"
-    )
+    parser.addoption("--torch", metavar="DIR", help="also train with the PyTorch that is installed in DIR")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--torch"):
-        opt_in = [item for item in items if "torch_folder" in item.fixturenames]
-        config.hook.pytest_deselected(items=opt_in)
-        items[:] = [item for item in items if item not in opt_in]
-        NOT_RUN["pytorch (opt-in): `pip install --target DIR torch`, then pass --torch=DIR"] += len(opt_in)
+        items[:] = [item for item in items if "torch_folder" not in item.fixturenames]
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if "k8s" in item.fixturenames or parameters.get("site") == "k8s":
+            item.add_marker(pytest.mark.xdist_group("cluster"))
 
 
 def pytest_runtest_setup(item):
@@ -36,18 +34,23 @@ def pytest_runtest_setup(item):
         require(marker.args[0])
 
 
-def pytest_terminal_summary(terminalreporter):
-    if +NOT_RUN:
+def pytest_terminal_summary(terminalreporter, config):
+    skipped = Counter(
+        report.longrepr[2].removeprefix("Skipped: ") for report in terminalreporter.stats.get("skipped", ())
+    )
+    lines = [f"{what} ({count} tests)" for what, count in skipped.items()]
+    if not config.getoption("--torch"):
+        lines.append(
+            "pytorch, which is opt-in: `pip install --target DIR torch`, then `scripts/test --torch=DIR`"
+        )
+    if lines:
         terminalreporter.section("suites that did not run, and what they need")
-        for what, count in (+NOT_RUN).items():
-            terminalreporter.line(f"{count:3} x {what}")
+        terminalreporter.line("\n".join(lines))
 
 
 def require(name):
     if not is_met(name):
-        what = f"{name}: {NEEDS[name][1]}"
-        NOT_RUN[what] += 1
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name}: {NEEDS[name][1]}")
 
 
 @pytest.fixture

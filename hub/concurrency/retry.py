@@ -3,7 +3,7 @@
 import logging
 import random
 
-from hub.model.errors import Unavailable, describe
+from hub.model.errors import PoolUnseen, Unavailable, describe
 
 logger = logging.getLogger("hub")
 
@@ -19,7 +19,7 @@ class Retry:
 
     def failed(self, error: Exception) -> float:
         """Note a failure, and return the seconds to wait."""
-        if describe(error) != self.cause:
+        if describe(error) != self.cause and not isinstance(error, PoolUnseen):
             self.cause = describe(error)
             unexpected = not isinstance(error, Unavailable | OSError)
             logger.warning(

@@ -15,7 +15,7 @@ from hub.k8s.nodes import why_barred
 from hub.k8s.objects import RunObjects
 from hub.k8s.pods import DELETED, Pod, digest_pod
 from hub.k8s.resources import pod_requests
-from hub.model.errors import Refused, SettingsError, Unavailable, describe
+from hub.model.errors import PoolUnseen, Refused, SettingsError, describe
 from hub.model.job import Job
 from hub.model.nodes import Need, Node, Resources
 from hub.model.run import Reason, Run
@@ -130,7 +130,7 @@ class KubernetesPool:
 
     def _require_sight(self) -> None:
         if problem := self.problem():
-            raise Unavailable(problem)
+            raise PoolUnseen(problem)
 
     def _check(self, job: Job) -> None:
         network, prefix = self._settings.network, f"pools.{self._name}"

@@ -25,6 +25,10 @@ class Unavailable(HubError):
     """Another system did not answer. It says nothing about any run, so the caller tries again."""
 
 
+class PoolUnseen(Unavailable):
+    """The pool has lost sight of its runs. It reports that itself, once, rather than each run doing so."""
+
+
 def describe(error: BaseException) -> str:
     """One line for any exception, also for those that carry no text."""
     if isinstance(error, TimeoutError):

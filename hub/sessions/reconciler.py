@@ -46,7 +46,7 @@ class Reconciler:
 
     def _on_run_changed(self, old: Run | None, new: Run) -> None:
         if old is None or old.state is not new.state:
-            why = f": {new.ending.detail}" if new.ending and new.ended else ""
+            why = f": {new.ending.detail}" if new.ended and new.ending and new.ending.reason else ""
             logger.info("%s run %d (%s) is %s%s", new.key, new.number, new.id, new.state, why)
         if not new.admitted:
             self._drivers.pop(new.id, None)

@@ -47,7 +47,8 @@ class Hub:
     def __exit__(self, *_):
         self.kill()
         self._consoles.close()
-        print(self.output)
+        if "PYTEST_CURRENT_TEST" in os.environ:  # shown beside a failure
+            print(self.output)
         assert "Traceback" not in self.output
 
     def configure(self, settings):
