@@ -41,7 +41,8 @@ def serving(kubernetes: bool) -> Iterator[tuple[Site, Vsftpd]]:
 
 
 def spread(seconds: list[float]) -> str:
-    return f"median {statistics.median(seconds) * 1000:.2f} ms, p99 {statistics.quantiles(seconds, n=100)[98] * 1000:.2f} ms"
+    median, p99 = statistics.median(seconds), statistics.quantiles(seconds, n=100)[98]
+    return f"median {median * 1000:.2f} ms, p99 {p99 * 1000:.2f} ms"
 
 
 def print_to_viewer(site: Site) -> None:
@@ -86,7 +87,8 @@ def flood(kubernetes: bool, megabytes: int) -> int:
             raise SystemExit("the log did not arrive whole")
         peak = site.hub.peak_memory()
     print(
-        f"{megabytes} MB: {rate:,.0f} lines/s to the viewer; memory {idle / 2**20:.0f} MiB idle, {peak / 2**20:.0f} MiB at peak"
+        f"{megabytes} MB: {rate:,.0f} lines/s to the viewer;"
+        f" memory {idle / 2**20:.0f} MiB idle, {peak / 2**20:.0f} MiB at peak"
     )
     return peak
 

@@ -1,5 +1,6 @@
 """[pools.NAME]"""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -7,7 +8,9 @@ from pydantic import Field, field_validator, model_validator
 
 from hub.settings.classic import Network
 from hub.settings.overlay import PodOverlay
-from hub.settings.section import BadKey, Duration, MountPath, Quantity, Section, UserPath, Whole
+from hub.settings.section import BadKey, Duration, MountPath, Quantity, Section, UserPath, Whole, matching
+
+_DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 class LocalPoolSettings(Section):
@@ -42,7 +45,9 @@ class FastNetwork(Section):
 class KubernetesPoolSettings(Section):
     backend: Literal["kubernetes"]
     kubeconfig: UserPath | None = None
-    namespace: str = Field("default", pattern=r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$")
+    namespace: Annotated[str, matching(_DNS_LABEL, "up to 63 lower-case letters, digits and dashes")] = (
+        "default"
+    )
     image: str | None = None
     registry: str | None = None
     image_pull_timeout: Duration = 60.0

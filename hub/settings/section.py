@@ -1,6 +1,7 @@
 """What all sections share: no unknown keys, and the types of their values."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -48,10 +49,13 @@ def _checked_quantity(text: str) -> str:
     return text
 
 
-def _checked_name(text: str) -> str:
-    if not NAME.fullmatch(text):
-        raise ValueError(f"should be {NAME_RULE}")
-    return text
+def matching(pattern: re.Pattern[str], in_words: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not pattern.fullmatch(text):
+            raise ValueError(f"should be {in_words}")
+        return text
+
+    return AfterValidator(check)
 
 
 def _no_truth_value(value: object) -> object:
@@ -64,5 +68,5 @@ Whole = Annotated[int, BeforeValidator(_no_truth_value)]
 Duration = Annotated[float, BeforeValidator(_seconds), Field(ge=0)]
 Quantity = Annotated[str, AfterValidator(_checked_quantity)]
 UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
-MountPath = Annotated[str, Field(pattern=r"^/.+")]
-Name = Annotated[str, AfterValidator(_checked_name)]
+MountPath = Annotated[str, matching(re.compile("/.+"), "an absolute path")]
+Name = Annotated[str, matching(NAME, NAME_RULE)]
