@@ -76,18 +76,17 @@ async def _assemble(
     _check_pools_exist(unsettled, pools)
     logs = LogFolder(settings.server.state / "logs")
     channels: list[Channel] = [StatusSocket(settings.status.address)] if settings.status.address else []
-    ledger = Ledger(db, unsettled, {channel.name: channel.wants for channel in channels})
+    couriers = [Courier(channel, db) for channel in channels]
+    ledger = Ledger(db, unsettled, couriers)
     stack.push_async_callback(ledger.close)
     admission = Admission(ledger, pools)
     loops: list[Loop] = [Reconciler(ledger, pools, logs, admission).serve, admission.serve]
-    deliverers: list[Courier | Archive] = [Courier(channel, db) for channel in channels]
+    loops += [courier.serve for courier in couriers]
     if settings.ftp.url:
         archive = Archive(settings.ftp.url, settings.ftp, db, logs)
         archive.resume(await db.read(runs.unarchived))
-        deliverers.append(archive)
-    for deliverer in deliverers:
-        ledger.listeners.append(deliverer.on_run_changed)
-        loops.append(deliverer.serve)
+        ledger.listeners.append(archive.on_run_changed)
+        loops.append(archive.serve)
     return Sessions(settings, db, ledger, admission, pools, logs), loops
 
 

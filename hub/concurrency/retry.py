@@ -3,7 +3,7 @@
 import logging
 import random
 
-from hub.model.errors import PoolUnseen, Unavailable, describe
+from hub.model.errors import AlreadyReported, Unavailable, describe
 
 logger = logging.getLogger("hub")
 
@@ -19,7 +19,7 @@ class Retry:
 
     def failed(self, error: Exception) -> float:
         """Note a failure, and return the seconds to wait."""
-        if describe(error) != self.cause and not isinstance(error, PoolUnseen):
+        if describe(error) != self.cause and not isinstance(error, AlreadyReported):
             self.cause = describe(error)
             unexpected = not isinstance(error, Unavailable | OSError)
             logger.warning(

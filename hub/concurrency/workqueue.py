@@ -15,10 +15,13 @@ class WorkQueue(Generic[Key]):
     A handler that raises is called again after a growing delay. The queue holds each key once.
     """
 
-    def __init__(self, name: str, handle: Callable[[Key], Awaitable[None]], workers: int) -> None:
+    def __init__(
+        self, name: str, handle: Callable[[Key], Awaitable[None]], workers: int, longest_wait: float = 5.0
+    ) -> None:
         self._name = name
         self._handle = handle
         self._workers = workers
+        self._longest_wait = longest_wait
         self._ready: asyncio.Queue[Key] = asyncio.Queue()
         self._wanted: set[Key] = set()
         self._busy: set[Key] = set()
@@ -39,6 +42,9 @@ class WorkQueue(Generic[Key]):
             return
         self._drop_timer(key)
         self._timers[key] = due, loop.call_later(delay, self._on_timer, key)
+
+    def is_failing(self, key: Key) -> bool:
+        return key in self._retries
 
     async def run(self) -> None:
         try:
@@ -73,7 +79,7 @@ class WorkQueue(Generic[Key]):
         try:
             await self._handle(key)
         except Exception as error:
-            retry = self._retries.setdefault(key, Retry(f"{self._name} {key}"))
+            retry = self._retries.setdefault(key, Retry(f"{self._name} {key}", self._longest_wait))
             self.add_after(key, retry.failed(error))
         else:
             if key in self._retries:

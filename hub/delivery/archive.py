@@ -66,7 +66,7 @@ class Archive:
             self._work.add((new.id, rank))
             if not new.ended:
                 pending.logs.append(self._logs.get(new.id, rank))
-                soon = partial(self._work.add_after, (new.id, rank), _GATHER_SECONDS)
+                soon = partial(self._on_growth, (new.id, rank))
                 pending.listening.enter_context(pending.logs[-1].grown.heard_by(soon))
 
     async def serve(self) -> None:
@@ -74,6 +74,10 @@ class Archive:
             await self._work.run()
         finally:
             await self._close_idle()
+
+    def _on_growth(self, key: tuple[str, int]) -> None:
+        if not self._work.is_failing(key):
+            self._work.add_after(key, _GATHER_SECONDS)
 
     async def _upload(self, key: tuple[str, int]) -> None:
         run_id, rank = key
@@ -119,9 +123,10 @@ class Archive:
         ftp = self._idle.pop()[0] if self._idle else await self._connect()
         try:
             yield ftp
-        except BaseException:
+        except BaseException as error:
             ftp.close()
-            await self._close_idle()
+            if isinstance(error, OSError):  # the others have probably broken too
+                await self._close_idle()
             raise
         self._idle.append((ftp, time.monotonic()))
 

@@ -1,41 +1,65 @@
-"""Empties one channel of the outbox: at least once, and one notice at a time per session."""
+"""Empties one channel of the outbox: at least once, and one message at a time per session."""
 
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 from hub.concurrency.workqueue import WorkQueue
 from hub.model.job import SessionKey
-from hub.model.notices import Notice, notices_between
 from hub.model.run import Run
 from hub.store import outbox
 from hub.store.database import Database
 
+logger = logging.getLogger("hub")
+
 _WORKERS = 8
+
+# Says in time whether a message that seemed delivered was lost after all.
+Doubt = Callable[[], Awaitable[bool]]
 
 
 class Channel(Protocol):
     name: str
+    longest_wait: float
 
-    def wants(self, key: SessionKey) -> bool: ...
+    def messages(self, old: Run | None, new: Run) -> list[bytes]:
+        """What to say about a change. Pure: it is stored in the change's own transaction."""
 
-    async def deliver(self, key: SessionKey, notice: Notice) -> None:
-        """Returns only when the notice has arrived."""
+    async def deliver(self, key: SessionKey, message: bytes) -> Doubt | None:
+        """Raises unless the message has arrived, as far as can be told."""
 
 
 class Courier:
     def __init__(self, channel: Channel, db: Database) -> None:
         self._channel, self._db = channel, db
-        self._work = WorkQueue(f"{channel.name} notices of", self._deliver_all, _WORKERS)
+        self._work = WorkQueue(
+            f"{channel.name} messages of", self._deliver_next, _WORKERS, channel.longest_wait
+        )
+        self._tasks = asyncio.TaskGroup()
+        self.name, self.messages = channel.name, channel.messages
 
-    def on_run_changed(self, old: Run | None, new: Run) -> None:
-        if notices_between(old, new):
-            self._work.add(new.key)
+    def wake(self, key: SessionKey) -> None:
+        self._work.add(key)
 
     async def serve(self) -> None:
         for key in await self._db.read(outbox.sessions_waiting, self._channel.name):
             self._work.add(key)
-        await self._work.run()
+        async with self._tasks:
+            await self._work.run()
 
-    async def _deliver_all(self, key: SessionKey) -> None:
-        while waiting := await self._db.read(outbox.oldest, self._channel.name, key):
-            await self._channel.deliver(key, waiting[1])
-            await self._db.write(outbox.remove, waiting[0])
+    async def _deliver_next(self, key: SessionKey) -> None:
+        if letter := await self._db.read(outbox.oldest, self._channel.name, key):
+            doubt = await self._channel.deliver(key, letter.message)
+            await self._db.write(outbox.remove, letter.id)
+            if doubt:
+                self._tasks.create_task(self._put_back_if(doubt, key, letter))
+            self._work.add(key)
+
+    async def _put_back_if(self, was_lost: Doubt, key: SessionKey, letter: outbox.Letter) -> None:
+        if await was_lost():
+            try:
+                await self._db.write(outbox.add, self._channel.name, key, letter.message, letter.id)
+            except Exception:
+                logger.exception("a %s message of %s is lost", self.name, key)
+            self._work.add(key)

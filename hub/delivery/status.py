@@ -2,86 +2,99 @@
 
 import asyncio
 import re
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 
 import orjson
 
 from hub.concurrency.retry import Retry
-from hub.model.errors import Unavailable, describe
+from hub.delivery.courier import Doubt
+from hub.model.errors import AlreadyReported, Unavailable, describe
 from hub.model.job import SessionKey
-from hub.model.notices import Event, Notice
-from hub.model.run import State
+from hub.model.run import Run, State
 from hub.settings.delivery import Address
 
-_CODES = {Event.QUEUED: 4, Event.UP: 5, Event.STARTED: 6}
-_SUCCEEDED, _FAILED_OR_STOPPED = 7, 8
 _INTEGER = re.compile(r"0|[1-9][0-9]{0,18}")
 
 _CONNECT_TIMEOUT = 5.0
 _SILENCE = 1.0
 _HUNG = 30.0
+_LINGER = 600.0
+_KNOWN_TO_CLOSE = 3
 
 
-def encode(key: SessionKey, notice: Notice) -> bytes:
-    ending = _SUCCEEDED if notice.state is State.SUCCEEDED else _FAILED_OR_STOPPED
-    return orjson.dumps(
-        {
-            "uid": int(key.user),
-            "tid": int(key.task),
-            "statusId": _CODES.get(notice.event, ending),
-            "podName": notice.run_id if notice.event is Event.UP else "",
-        }
-    )
+def _passed(run: Run) -> list[int]:
+    """The statuses that the run has reached."""
+    ending = 7 if run.state is State.SUCCEEDED else 8
+    moments = {4: run.queued_at, 5: run.up_at, 6: run.started_at, ending: run.ended_at}
+    return [status for status, moment in moments.items() if moment is not None]
 
 
 class StatusSocket:
-    """There is no reply, so the backend's closing of its end serves as one.
+    """There is no reply, so the backend's closing of its end serves as one, and a reset as a refusal.
 
-    A backend that has never been seen to close is believed after a short silence. One that has, and then
-    stays silent, is taken to hang, and gets the message again.
+    Silence from a backend that is known to close means that it hangs, and the message is sent again. Any
+    other may be one that never closes. The hub then goes on, but keeps listening for a reset.
     """
 
     name = "status"
+    longest_wait = 2.0
 
     def __init__(self, address: Address) -> None:
         self._address = address
-        self._backend_closes = False
-        self._connecting = asyncio.Lock()
-        self._retry = Retry(f"the backend at {address} (status.address)", longest=2)
+        self._closed_in_a_row = 0
+        self._retry = Retry(f"the backend at {address} (status.address)", self.longest_wait)
 
-    def wants(self, key: SessionKey) -> bool:
-        return bool(_INTEGER.fullmatch(key.user) and _INTEGER.fullmatch(key.task))
+    def messages(self, old: Run | None, new: Run) -> list[bytes]:
+        if not (_INTEGER.fullmatch(new.key.user) and _INTEGER.fullmatch(new.key.task)):
+            return []
+        ids, before = {"uid": int(new.key.user), "tid": int(new.key.task)}, _passed(old) if old else []
+        return [
+            orjson.dumps({**ids, "statusId": status, "podName": new.id if status == 5 else ""})
+            for status in _passed(new)
+            if status not in before
+        ]
 
-    async def deliver(self, key: SessionKey, notice: Notice) -> None:
+    async def deliver(self, key: SessionKey, message: bytes) -> Doubt | None:
         reader, writer = await self._connect()
-        with closing(writer):
+        known_to_close = self._closed_in_a_row >= _KNOWN_TO_CLOSE
+        with ExitStack() as stack:
+            stack.enter_context(closing(writer))
             try:
-                writer.write(encode(key, notice))
+                writer.write(message)
                 writer.write_eof()
-                await self._await_close(reader)
+                closed = await _closes_within(reader, _HUNG if known_to_close else _SILENCE)
             except (OSError, RuntimeError) as error:  # uvloop raises the latter on a closed transport
                 raise Unavailable(f"the backend did not take a status: {describe(error)}") from None
-
-    async def _await_close(self, reader: asyncio.StreamReader) -> None:
-        expected = self._backend_closes
-        try:
-            async with asyncio.timeout(_HUNG if expected else _SILENCE):
-                while await reader.read(1024):
-                    pass
-            self._backend_closes = True
-        except TimeoutError:
-            if expected:
-                raise
+            if not closed and known_to_close:
+                raise Unavailable("the backend did not take a status: it hangs")
+            self._closed_in_a_row = self._closed_in_a_row + 1 if closed else 0
+            return None if closed else partial(_is_reset, reader, stack.pop_all())
 
     async def _connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        """Waits out an outage. One attempt at a time, however many sessions are waiting."""
-        async with self._connecting:
-            while True:
-                try:
-                    async with asyncio.timeout(_CONNECT_TIMEOUT):
-                        streams = await asyncio.open_connection(self._address.host, self._address.port)
-                except OSError as error:
-                    await asyncio.sleep(self._retry.failed(error))
-                else:
-                    self._retry.succeeded()
-                    return streams
+        try:
+            async with asyncio.timeout(_CONNECT_TIMEOUT):
+                streams = await asyncio.open_connection(self._address.host, self._address.port)
+        except OSError as error:
+            # Waiting here holds a worker, so an outage costs a few attempts a second whatever the backlog.
+            await asyncio.sleep(self._retry.failed(error))
+            raise AlreadyReported from None
+        self._retry.succeeded()
+        return streams
+
+
+async def _closes_within(reader: asyncio.StreamReader, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while await reader.read(1024):
+                pass
+            return True
+    return False
+
+
+async def _is_reset(reader: asyncio.StreamReader, connection: ExitStack) -> bool:
+    """A reset means that the message was never read."""
+    with connection, suppress(OSError):
+        await _closes_within(reader, _LINGER)
+        return False
+    return True

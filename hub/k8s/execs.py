@@ -25,19 +25,21 @@ class Container:
     pod_path: str
     name: str
 
-    async def run(self, script: str, *arguments: str, stdin: bytes = b"", timeout: float = 20) -> None:
-        """Returns only if the script is known to have exited 0."""
-        complaint = b""
+    async def run(self, script: str, *arguments: str, stdin: bytes = b"", timeout: float = 20) -> bytes:
+        """The end of the script's output. Returns only if the script is known to have exited 0."""
+        output = complaint = b""
         async with asyncio.timeout(timeout), self._open(script, arguments, bool(stdin)) as socket:
             for start in range(0, len(stdin), _FRAME):
                 await socket.send_bytes(bytes([_STDIN]) + stdin[start : start + _FRAME])
             async for channel, data in _frames(socket):
-                if channel == _STDERR:
+                if channel == _STDOUT:
+                    output = (output + data)[-500:]
+                elif channel == _STDERR:
                     complaint = (complaint + data)[-500:]
                 elif channel == _STATUS:
                     status = orjson.loads(data)
                     if status.get("status") == "Success":
-                        return
+                        return output
                     said = complaint.decode(errors="replace").strip()
                     raise Unavailable(f"an exec failed: {said or status.get('message')}")
         raise Unavailable("an exec's connection closed before its result came")

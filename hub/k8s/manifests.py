@@ -1,6 +1,7 @@
 """The pod, claim and network policy of a run. Pure."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,7 +50,6 @@ class Manifests:
         )
         spec: Json = {
             "enableServiceLinks": False,
-            "terminationGracePeriodSeconds": math.ceil(job.stop_grace) + DRAIN_SECONDS,
             "containers": [self._rank_container(job, rank), self._log_container(job)],
             "volumes": [
                 {"name": "trainhub", "emptyDir": {}},
@@ -64,8 +64,8 @@ class Manifests:
             "karpenter.sh/do-not-disrupt": "true",
         }
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"annotations": annotations}, "spec": spec}
-        draft: Json = merged(merged(merged(pod, self.settings.pod), dict(job.pod)), self._fixed(gpus))
-        return draft
+        draft = merged(merged(pod, self.settings.pod), dict(job.pod))
+        return {**draft, "spec": self._with_rules(draft["spec"], job, gpus)}
 
     def pod(self, run: Run, rank: int, address: str | None = None, *, restricted: bool = False) -> Json:
         pod = self.draft(run.job, rank, run.session_id)
@@ -147,16 +147,29 @@ class Manifests:
             "volumeMounts": [_RANK_MOUNT],
         }
 
-    def _fixed(self, gpus: int) -> Json:
+    def _with_rules(self, spec: Json, job: Job, gpus: int) -> Json:
         """What no overlay may change."""
-        limit = {self.settings.gpu_resource: str(gpus)}
-        rank: Json = {"resources": {"requests": limit, "limits": limit}} if gpus else {"env": [_NO_GPUS]}
-        containers = [
-            {"name": RANK_CONTAINER, "terminationMessagePath": names.TERMINATION_LOG, **rank},
-            {"name": LOG_CONTAINER, "env": [_NO_GPUS]},
-        ]
-        spec = {"restartPolicy": "Never", "automountServiceAccountToken": False, "containers": containers}
-        return {"spec": spec}
+        limit = {self.settings.gpu_resource: str(gpus)} if gpus else {}
+        rank = {"name": RANK_CONTAINER, "terminationMessagePath": names.TERMINATION_LOG}
+        grace = math.ceil(job.stop_grace) + DRAIN_SECONDS
+        rules = {
+            "restartPolicy": "Never",
+            "automountServiceAccountToken": False,
+            "terminationGracePeriodSeconds": max(grace, spec.get("terminationGracePeriodSeconds", 0)),
+            "containers": [{**rank, "resources": {"requests": limit, "limits": limit}}],
+        }
+        return _each_container(merged(spec, rules), self._blinded)
+
+    def _blinded(self, container: Json) -> Json:
+        has_gpus = self.settings.gpu_resource in container.get("resources", {}).get("limits", {})
+        return container if has_gpus else dict(merged(container, {"env": [_NO_GPUS]}))
+
+
+def _each_container(spec: Json, change: Callable[[Json], Json]) -> Json:
+    return {
+        key: list(map(change, value)) if key in ("containers", "initContainers") else value
+        for key, value in spec.items()
+    }
 
 
 def _shell(script: str, *arguments: str) -> list[str]:
@@ -187,7 +200,5 @@ def _restricted(spec: Json) -> Json:
     if "runAsUser" not in spec.get("securityContext", {}):
         # The image may not know that user, and libraries look for a name and a home.
         each["env"] = [{"name": "HOME", "value": "/tmp"}, {"name": "USER", "value": "trainhub"}]
-    lists: Json = {
-        key: [merged(each, c) for c in spec[key]] for key in ("containers", "initContainers") if key in spec
-    }
-    return {**spec, **lists, "securityContext": merged(security, spec.get("securityContext", {}))}
+    spec = _each_container(spec, lambda container: merged(each, container))
+    return {**spec, "securityContext": merged(security, spec.get("securityContext", {}))}

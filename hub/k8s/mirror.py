@@ -1,11 +1,14 @@
 """A local copy of one kind of object, kept fresh by a watch."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from typing import Generic, NoReturn, TypeVar
 
 from hub.concurrency.retry import Retry
 from hub.k8s.api import Api, ApiError, Json
+
+logger = logging.getLogger("hub")
 
 T = TypeVar("T")
 
@@ -49,11 +52,11 @@ class Mirror(Generic[T]):
                 await asyncio.sleep(delay)
 
     async def _list(self) -> str:
-        listed: dict[tuple[str, str], T] = {}
+        listed: dict[tuple[str, str], T | None] = {}
         more: dict[str, str] = {}
         while True:
             page = await self._api.call("GET", self._path, None, limit=_PAGE, **self._selectors, **more)
-            listed.update((_key(item), self._digest(item)) for item in page["items"] or ())
+            listed.update((_key(item), self._read(item)) for item in page["items"] or ())
             if not page["metadata"].get("continue"):
                 break
             more = {"continue": page["metadata"]["continue"]}
@@ -78,9 +81,17 @@ class Mirror(Generic[T]):
                     raise ApiError(item.get("code", 500), item.get("message", "the watch failed"))
                 version = item["metadata"]["resourceVersion"]
                 if kind != "BOOKMARK":
-                    self._put(_key(item), None if kind == "DELETED" else self._digest(item))
+                    self._put(_key(item), None if kind == "DELETED" else self._read(item))
         await asyncio.sleep(0.05)  # a server that ends each watch at once must not be hammered
         return version
+
+    def _read(self, item: Json) -> T | None:
+        """One strange object, which any tenant can make, must not blind the pool."""
+        try:
+            return self._digest(item)
+        except Exception:
+            logger.exception("cannot read %s in %s, and leaves it out", "/".join(_key(item)), self._path)
+            return None
 
     def _put(self, key: tuple[str, str], new: T | None) -> None:
         old = self.items.get(key)

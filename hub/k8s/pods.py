@@ -129,6 +129,9 @@ def _wait_cause(status: Object, settings: KubernetesPoolSettings) -> Cause | Non
     for condition in status.get("conditions", ()):
         if condition["type"] == "PodScheduled" and condition.get("reason") == "Unschedulable":
             message = condition.get("message", "")
+            if "volume node affinity" in message or "PersistentVolume's node affinity" in message:
+                detail = f"cannot reach its volume from there; name the node that has it: {message}"
+                return Cause(Reason.REJECTED, detail, _UNSCHEDULABLE_PATIENCE)
             about_a_claim = "persistentvolumeclaim" in message.lower()  # no other node would do better
             return Cause(
                 None, f"cannot be scheduled: {message}", None if about_a_claim else _UNSCHEDULABLE_PATIENCE

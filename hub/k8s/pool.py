@@ -15,7 +15,7 @@ from hub.k8s.nodes import why_barred
 from hub.k8s.objects import RunObjects
 from hub.k8s.pods import DELETED, Pod, digest_pod
 from hub.k8s.resources import pod_requests
-from hub.model.errors import PoolUnseen, Refused, SettingsError, describe
+from hub.model.errors import AlreadyReported, Refused, SettingsError, describe
 from hub.model.job import Job
 from hub.model.nodes import Need, Node, Resources
 from hub.model.run import Reason, Run
@@ -103,7 +103,7 @@ class KubernetesPool:
         if pod.deleting and not self._cluster.is_online(pod.node or ""):
             raise LogGone("the pod's node was lost before its log was read to the end")
         host = next((name for name in (LOG_CONTAINER, RANK_CONTAINER) if name in pod.running), None)
-        if host is None and (pod.finished or pod.deleting):
+        if host is None and pod.view.phase is not Phase.WAITING:
             raise LogGone("the pod's containers ended before its log was read to the end")
         ended = pod.view.phase is not Phase.WAITING and RANK_CONTAINER not in pod.running
         async with aclosing(
@@ -111,6 +111,9 @@ class KubernetesPool:
         ) as chunks:
             async for chunk in chunks:
                 yield chunk
+
+    async def is_working(self, run: Run, rank: int) -> bool:
+        return bool(await self._container(run, rank, RANK_CONTAINER).run(scripts.IS_WORKING, timeout=10))
 
     async def stop(self, run: Run, rank: int) -> None:
         await self._container(run, rank, RANK_CONTAINER).run(scripts.STOP, timeout=10)
@@ -130,17 +133,15 @@ class KubernetesPool:
 
     def _require_sight(self) -> None:
         if problem := self.problem():
-            raise PoolUnseen(problem)
+            raise AlreadyReported(problem)
 
     def _check(self, job: Job) -> None:
         network, prefix = self._settings.network, f"pools.{self._name}"
         if network and len(free_addresses(network, (), len(job.ranks))) < len(job.ranks):
             raise Refused(f"{prefix}.network.range has fewer addresses than the run's {len(job.ranks)} ranks")
         one_node_only = self._manifests.has_claims and self._settings.access_mode == "ReadWriteOnce"
-        if one_node_only and len({rank.node for rank in job.ranks if rank.node}) > 1:
-            raise Refused(
-                f"ranks on several nodes cannot share a volume while {prefix}.access_mode is ReadWriteOnce"
-            )
+        if one_node_only and len({rank.node or number for number, rank in enumerate(job.ranks)}) > 1:
+            raise Refused(f"{prefix}.access_mode is ReadWriteOnce, so all ranks must name the same node")
 
     def _need(self, job: Job, rank: int) -> Need:
         spec = self._manifests.draft(job, rank)["spec"]

@@ -27,6 +27,8 @@ until [ -e "$1/ready" ]; do
 done
 """
 
+IS_WORKING = '[ -e "$1/code" ] || echo yes'
+
 STOP = _AWAIT_RUNNER + 'echo stop 1<>"$1/events"'
 
 # $2 is the stage, and $3 the length of its script on stdin, which this protocol cannot close.

@@ -105,6 +105,9 @@ class LocalPool:
     def follow(self, run: Run, rank: int, offset: int) -> AsyncGenerator[bytes]:
         return self._follower.follow(self._rank(run, rank), offset)
 
+    async def is_working(self, run: Run, rank: int) -> bool:
+        return not (self._rank(run, rank).folder / "code").exists()
+
     async def stop(self, run: Run, rank: int) -> None:
         self._rank(run, rank).tell("stop")
 

@@ -1,10 +1,13 @@
 """Reading a log as lines, in bounded memory."""
 
+import asyncio
+
 from hub.logs.files import LogFile
 from hub.model.markers import DONE, ERROR, OVERLAP, START
 
 LONGEST_LINE = 2**20
 _CHUNK = 2**16
+_LOOK_BACK = 2**26
 _EXCERPT = 2**12
 
 
@@ -53,7 +56,8 @@ def _cut_before(line: bytes, cut: int) -> int:
 
 
 async def start_of_last_lines(log: LogFile, count: int, floor: int = 0) -> int:
-    """Where the last `count` whole lines begin, but not before `floor`."""
+    """Where the last `count` whole lines begin, but not before `floor` or _LOOK_BACK from the end."""
+    floor = max(floor, log.size - _LOOK_BACK)
     end, newlines = log.size, count + 1
     while end > floor:
         start = max(floor, end - _CHUNK)
@@ -62,6 +66,7 @@ async def start_of_last_lines(log: LogFile, count: int, floor: int = 0) -> int:
         if found >= newlines:
             return start + len(data.rsplit(b"\n", newlines)[0]) + 1
         end, newlines = start, newlines - found
+        await asyncio.sleep(0)
     return floor
 
 

@@ -25,8 +25,8 @@ class Unavailable(HubError):
     """Another system did not answer. It says nothing about any run, so the caller tries again."""
 
 
-class PoolUnseen(Unavailable):
-    """The pool has lost sight of its runs. It reports that itself, once, rather than each run doing so."""
+class AlreadyReported(Unavailable):
+    """An outage that its source logs once, rather than each piece of work that it holds up."""
 
 
 def describe(error: BaseException) -> str:

@@ -66,6 +66,10 @@ class Job:
     def lead(self) -> int:
         return len(self.ranks) - 1 if self.launch == "lead" else 0
 
+    @property
+    def working_ranks(self) -> range:
+        return range(self.lead, len(self.ranks))
+
     def role(self, rank: int) -> Role:
         if self.launch == "lead" and rank != self.lead:
             return Role.WORKER

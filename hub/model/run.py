@@ -150,9 +150,10 @@ def stop(run: Run, now: float, *, give_up: bool) -> Run:
     if run.ended:
         return run
     detail = "the run was given up, to be started again" if give_up else "the run was stopped on request"
-    run = conclude(run, Ending(State.STOPPED, Reason.REQUESTED, detail), now)
-    assert run.ending is not None
-    return replace(run, ending=replace(run.ending, given_up=give_up), successor=None)
+    ending = Ending(State.STOPPED, Reason.REQUESTED, detail, given_up=give_up)
+    if run.ending and run.ending.given_up:
+        return replace(run, ending=ending, successor=None)
+    return replace(conclude(run, ending, now), successor=None)
 
 
 def finish(run: Run, last_lines: str, now: float) -> Run:

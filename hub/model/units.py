@@ -5,7 +5,8 @@ from decimal import Decimal
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _NUMBER = r"[0-9]+(?:\.[0-9]+)?"
-_QUANTITY = re.compile(r"(\+?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?)([KMGTPE]i|[numkMGTPE])?")
+_QUANTITY = re.compile(r"(\+?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,12})?)([KMGTPE]i|[numkMGTPE])?")
+_LARGEST = Decimal(2**63)  # Kubernetes takes any exponent, and caps what it counts
 _FACTORS: dict[str, Decimal] = {
     "": Decimal(1),
     **{unit: Decimal(1000) ** -power for power, unit in enumerate("mun", 1)},
@@ -27,4 +28,4 @@ def parse_quantity(text: str) -> Decimal:
     match = _QUANTITY.fullmatch(text)
     if not match:
         raise ValueError(f"{text!r} is not a quantity such as 2, 500m or 16Gi")
-    return Decimal(match[1]) * _FACTORS[match[2] or ""]
+    return min(Decimal(match[1]), _LARGEST) * _FACTORS[match[2] or ""]

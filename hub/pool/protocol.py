@@ -103,6 +103,9 @@ class Pool(Protocol):
     def follow(self, run: Run, rank: int, offset: int) -> AsyncGenerator[bytes]:
         """The log from `offset` to the last byte of a rank that has ended. Raises LogGone."""
 
+    async def is_working(self, run: Run, rank: int) -> bool:
+        """False once the job has ended, which may be a while before its rank shows as exited."""
+
     async def stop(self, run: Run, rank: int) -> None:
         """Have the runner send SIGTERM, and SIGKILL after the job's grace."""
 

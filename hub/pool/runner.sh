@@ -6,6 +6,7 @@
 # Everything reaches it as a line on the pipe FOLDER/events. `job` and `init` run the script of that name
 # in FOLDER, each at most once, in a process group of its own. `stop` ends them.
 # Output goes to FOLDER/log. FOLDER/alive has a writer for as long as the log can grow.
+# FOLDER/code appears when the job has ended, before its output is drained.
 # If the site's init script fails, that is written to the file NOTE.
 
 folder=$1 role=$2 grace=$3 note=$4
@@ -88,11 +89,11 @@ supervise() {
       stop) stop ;;
     esac
   done
+  echo "$code" >"$folder/code"
   drain
   if [ "$role" = command ]; then
     if [ "$code" = 0 ]; then echo 111Done111; else echo 111Err111; fi >>"$folder/log"
   fi
-  echo "$code" >"$folder/code"
 }
 
 for pipe in events alive output; do

@@ -6,29 +6,44 @@ from collections.abc import Mapping, Sequence
 from hub.model.nodes import GPUS, Need, Node, Placement, Resources, show_amount
 
 _NAMES_SHOWN = 12
+_SECOND_THOUGHTS = 300
 
 
 def place(needs: Sequence[Need], free: Mapping[str, Resources]) -> Placement | None:
-    """Nodes for every rank, or None. Pinned and large ranks choose first, each the tightest fit."""
+    """Nodes for every rank, or None. Pinned and large ranks choose first, each the tightest fit.
+
+    Where ranks differ, that can miss a way that exists, so a bounded number of other choices is tried.
+    """
     left = dict(free)
-    chosen: dict[int, str] = {}
     order = sorted(range(len(needs)), key=lambda r: (needs[r].node is None, -needs[r].resources.get(GPUS, 0)))
-    for rank in order:
-        need = needs[rank]
-        fitting = [
-            name
-            for name in (left if need.node is None else [need.node])
-            if name in left and name not in need.barred and _lacking(need.resources, left[name]) is None
-        ]
-        if not fitting:
-            return None
-        node = chosen[rank] = min(fitting, key=lambda name: (left[name].get(GPUS, 0), name))
-        left[node] = without(left[node], need.resources)
+    alike = all(need.resources == needs[0].resources for need in needs)
+    second_thoughts = 0 if alike else _SECOND_THOUGHTS
+    choices: list[list[str]] = []  # for each rank that has chosen, its node and after it the untried ones
+    while len(choices) < len(needs):
+        options = _fitting(needs[order[len(choices)]], left)
+        while not options:
+            if not choices or (second_thoughts := second_thoughts - 1) < 0:
+                return None
+            node, *options = choices.pop()
+            left[node] = without(left[node], needs[order[len(choices)]].resources, times=-1)
+        left[options[0]] = without(left[options[0]], needs[order[len(choices)]].resources)
+        choices.append(options)
+    chosen = {rank: options[0] for rank, options in zip(order, choices, strict=True)}
     return tuple((chosen[rank], need.resources) for rank, need in enumerate(needs))
 
 
-def without(resources: Resources, taken: Resources) -> Resources:
-    return {name: amount - taken.get(name, 0) for name, amount in resources.items()}
+def _fitting(need: Need, left: Mapping[str, Resources]) -> list[str]:
+    names = [
+        name
+        for name in (left if need.node is None else [need.node])
+        if name in left and name not in need.barred
+    ]
+    fitting = [name for name in names if _lacking(need.resources, left[name]) is None]
+    return sorted(fitting, key=lambda name: (left[name].get(GPUS, 0), name))
+
+
+def without(resources: Resources, taken: Resources, times: int = 1) -> Resources:
+    return {name: amount - times * taken.get(name, 0) for name, amount in resources.items()}
 
 
 def why_impossible(needs: Sequence[Need], nodes: Sequence[Node]) -> str | None:

@@ -1,6 +1,7 @@
 """Copying one rank's log into the state folder, and finding its markers on the way."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from contextlib import aclosing
@@ -8,9 +9,12 @@ from dataclasses import replace
 
 from hub.concurrency.retry import Retry
 from hub.logs.files import LogFile
+from hub.model.errors import describe
 from hub.model.markers import OVERLAP, scan
 from hub.model.run import Rank, Run
 from hub.pool.protocol import LogGone, Pool
+
+logger = logging.getLogger("hub")
 
 # At most this much is scanned again after a restart.
 _CHECKPOINT = 2**25
@@ -28,12 +32,16 @@ class Capture:
         )  # a power cut may have shortened it
         self._reported = marks
         self._tail = b""
-        self._closed = False
+        self._closed = self._last_try = False
         self._gap: str | None = None
         self.output_at: float | None = None
 
     def applied_to(self, rank: Rank) -> Rank:
         return replace(rank, marks=self._reported, log_closed=self._closed, gap=self._gap)
+
+    def give_up(self) -> None:
+        """Close the log with a gap if the next try fails too."""
+        self._last_try = True
 
     async def run(self) -> None:
         retry = Retry(f"reading the log of {self._run.key}, rank {self._rank}", longest=2)
@@ -62,8 +70,13 @@ class Capture:
                     self._scan(data)
                     self.output_at = time.monotonic()
                     retry.succeeded()
-        except LogGone as gone:
-            self._gap = str(gone)
+        except Exception as error:
+            if not self._last_try and not isinstance(error, LogGone):
+                raise
+            self._gap = describe(error)
+            logger.warning(
+                "the log of %s, rank %d, may lack its end: %s", self._run.key, self._rank, self._gap
+            )
 
     def _scan(self, data: bytes) -> None:
         window = self._tail + data

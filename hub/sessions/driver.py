@@ -21,6 +21,8 @@ from hub.sessions.verdict import MARKER_GRACE, about, blame, judge
 
 # Beyond the job's grace, how long a runner may take to stop before its rank is killed.
 _RUNNER_PATIENCE = 15.0
+# How long the log of a rank that has ended may stay unreadable, in a pool that can be seen.
+_LOG_PATIENCE = 600.0
 _LAST_LINES = 20
 
 
@@ -43,6 +45,7 @@ class Driver:
         self._captures: dict[int, Capture] = {}
         self._launched: set[tuple[int, Stage]] = set()
         self._told_to_stop: set[int] = set()
+        self._lingering: set[int] = set()
         self._clocks: dict[object, float] = {}
         self._obstacle: str | None = None
 
@@ -58,7 +61,7 @@ class Driver:
             if self._run.state is State.STARTING:
                 await self._start(views)
             elif self._run.state is State.RUNNING:
-                await self._conclude(self._verdict(views))
+                await self._conclude(await self._verdict(views))
             elif self._run.placed:
                 await self._stop(views)
 
@@ -101,7 +104,7 @@ class Driver:
         await self._record(self._updated(rank, view, placing) for rank, view in enumerate(views))
         for rank, view in enumerate(views) if self._run.placed else ():
             if view.phase is not Phase.WAITING and not self._run.ranks[rank].log_closed:
-                self._ensure_capture(rank)
+                self._capture(rank, view)
         return views
 
     def _updated(self, rank: int, view: RankView, placing: bool) -> Rank:
@@ -110,13 +113,9 @@ class Driver:
             record = replace(record, address=view.address)
         if view.exit_code is not None and (view.phase is Phase.EXITED or stopping):
             record = replace(record, exit_code=view.exit_code)
-        if rank in self._captures:
-            return self._captures[rank].applied_to(record)
-        if stopping and view.phase is Phase.WAITING:  # it never ran anything
-            return replace(record, log_closed=True)
-        return record
+        return self._captures[rank].applied_to(record) if rank in self._captures else record
 
-    def _ensure_capture(self, rank: int) -> None:
+    def _capture(self, rank: int, view: RankView) -> None:
         if rank not in self._captures:
             log, on_news = (
                 self._around.logs.get(self._run.id, rank),
@@ -124,18 +123,23 @@ class Driver:
             )
             self._captures[rank] = Capture(self._run, rank, self._pool, log, on_news)
             self._around.tasks.create_task(self._captures[rank].run())
+        capture = self._captures[rank]
+        if view.phase is not Phase.UP and self._is_due(("log", rank), _LOG_PATIENCE, capture.output_at):
+            capture.give_up()
 
-    def _verdict(self, views: Sequence[RankView]) -> Ending | None:
-        finished = [rank for rank, record in enumerate(self._run.ranks) if record.marks.finished]
-        return judge(
-            self._run, views, {rank for rank in finished if self._is_due(("marker", rank), MARKER_GRACE)}
-        )
+    async def _verdict(self, views: Sequence[RankView]) -> Ending | None:
+        for rank, record in enumerate(self._run.ranks):
+            marked = record.marks.finished and not record.log_closed and views[rank].phase is Phase.UP
+            due = marked and rank not in self._lingering and self._is_due(("marker", rank), MARKER_GRACE)
+            if due and await self._pool.is_working(self._run, rank):
+                self._lingering.add(rank)
+        return judge(self._run, views, self._lingering)
 
     async def _start(self, views: Sequence[RankView]) -> None:
         lead = self._run.job.lead
         if self._run.placed and views[lead].phase is Phase.EXITED and not self._run.ranks[lead].log_closed:
             return  # the rest of its log will tell whether it had started
-        failure = self._verdict(views) or self._given_up_rank(views) or self._timed_out(views)
+        failure = await self._verdict(views) or self._given_up_rank(views) or self._timed_out(views)
         arrived = all(view.phase in (Phase.UP, Phase.EXITED) for view in views)
         if failure is None and self._run.placed:
             if arrived:
@@ -145,7 +149,8 @@ class Driver:
         if arrived and self._run.up_at and self._run.lead_marks.start is not None:
             if failure is None:
                 await self._launch(views, self._init_stages())
-            if failure is None or any(view.phase is Phase.EXITED for view in views):
+            # A working rank that has exited was started, perhaps by a hub that died before noting it.
+            if failure is None or any(views[r].phase is Phase.EXITED for r in self._run.job.working_ranks):
                 await self._change(partial(transitions.begin, now=time.time()))
         await self._conclude(failure)
 
@@ -205,7 +210,8 @@ class Driver:
             await together(self._pool.kill(self._run, rank) for rank in working)
         else:
             await together(self._tell_to_stop(rank) for rank in working if rank not in self._told_to_stop)
-        if all(rank.log_closed for rank in self._run.ranks) and (overdue or not up):
+        unread = [rank for rank in self._captures if not self._run.ranks[rank].log_closed]
+        if not unread and (overdue or not up):
             await self._finish()
 
     async def _tell_to_stop(self, rank: int) -> None:

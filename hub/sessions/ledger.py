@@ -5,15 +5,15 @@ import secrets
 import string
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from hub.concurrency.signal import Signal
+from hub.delivery.courier import Courier
 from hub.model import run as transitions
 from hub.model.job import SessionKey, Submission
-from hub.model.notices import notices_between
 from hub.model.run import Run, State
 from hub.store import outbox, runs
 from hub.store.database import Connection, Database
@@ -27,15 +27,10 @@ def new_id() -> str:
 
 
 class Ledger:
-    """Holds every unsettled run in memory, in order of arrival. The rest are read from the database.
+    """Holds every unsettled run in memory, in order of arrival. The rest are read from the database."""
 
-    `channels` says, for each outbox channel, which sessions it wants to hear of.
-    """
-
-    def __init__(
-        self, db: Database, unsettled: Iterable[Run], channels: Mapping[str, Callable[[SessionKey], bool]]
-    ) -> None:
-        self._db, self._channels = db, channels
+    def __init__(self, db: Database, unsettled: Iterable[Run], couriers: Sequence[Courier]) -> None:
+        self._db, self._couriers = db, couriers
         self.runs: dict[str, Run] = {}
         self.admitted: dict[str, Run] = {}
         self.queued_by_user: Counter[str] = Counter()
@@ -117,20 +112,21 @@ class Ledger:
         return await asyncio.shield(task)
 
     async def _commit(self, changes: Sequence[Change]) -> None:
-        await self._db.write(self._save, changes)
+        mail = [
+            (courier, new.key, message)
+            for old, new in changes
+            for courier in self._couriers
+            for message in courier.messages(old, new)
+        ]
+        await self._db.write(_save, [new for _, new in changes], mail)
+        for courier, key, _ in mail:
+            courier.wake(key)
         for old, new in changes:
             self._index(old, new)
         for old, new in changes:
             for listener in self.listeners:
                 listener(old, new)
             self.signal(new.key).fire()
-
-    def _save(self, db: Connection, changes: Sequence[Change]) -> None:
-        for old, new in changes:
-            runs.save(db, new)
-            for channel, wants in self._channels.items():
-                for notice in notices_between(old, new) if wants(new.key) else ():
-                    outbox.add(db, channel, new.key, notice)
 
     def _index(self, old: Run | None, new: Run) -> None:
         _keep_if(not new.settled, self.runs, new.id, new)
@@ -139,6 +135,13 @@ class Ledger:
             _keep_if(not new.ended, self._active, new.key, new)
         was_queued = old is not None and old.state is State.QUEUED
         self.queued_by_user[new.key.user] += (new.state is State.QUEUED) - was_queued
+
+
+def _save(db: Connection, changed: Iterable[Run], mail: Iterable[tuple[Courier, SessionKey, bytes]]) -> None:
+    for run in changed:
+        runs.save(db, run)
+    for courier, key, message in mail:
+        outbox.add(db, courier.name, key, message)
 
 
 def _keep_if(wanted: bool, index: dict[T, Run], key: T, run: Run) -> None:

@@ -12,7 +12,7 @@ from hub.settings.profiles import Profile
 _CONTINUE_FROM = "{continue_from}"
 _PLACEHOLDER = re.compile(r"\{(user|task|continue_from)\}")
 # No "$", which the kubelet would expand, and nothing that a shell or a mount option gives a meaning to.
-_PATH_PART = re.compile(r"[\w.@+=~ -]+")
+_PATH_PART = re.compile(r"[\w.@+=-]+")
 
 
 def overlay_for(profile: Profile, key: SessionKey, continue_from: str) -> dict[str, Any]:

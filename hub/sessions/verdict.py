@@ -13,14 +13,14 @@ MARKER_GRACE = 3.0
 
 
 def judge(run: Run, views: Sequence[RankView], lingering: Set[int]) -> Ending | None:
-    """`lingering` holds the ranks whose done or error marker was seen more than MARKER_GRACE ago."""
+    """`lingering` holds the ranks whose job still ran MARKER_GRACE after its done or error marker."""
     ranks = range(len(views))
     # A rank that was lost or killed takes the others down, so it comes before any plain exit code.
     for rank in sorted(ranks, key=lambda rank: views[rank].cause is None):
         if failure := _failure(run, rank, views[rank], rank in lingering):
             return failure
-    working = [rank for rank in ranks if run.job.role(rank) is not Role.WORKER]
-    if run.state is State.RUNNING and all(_is_over(run, r, views[r], r in lingering) for r in working):
+    over = (_is_over(run, rank, views[rank], rank in lingering) for rank in run.job.working_ranks)
+    if run.state is State.RUNNING and all(over):
         return Ending(State.SUCCEEDED, None, "the run succeeded")
     return None
 

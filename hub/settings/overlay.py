@@ -31,6 +31,8 @@ def _as_pod(overlay: dict[str, Any]) -> dict[str, Any]:
         _tables(spec, key)
     for container in _tables(spec, "containers"):
         _check_container(container)
+    if not isinstance(spec.get("terminationGracePeriodSeconds", 0), int):
+        raise BadKey("terminationGracePeriodSeconds", "should be a whole number")
     if "nodeName" in spec:
         raise BadKey("nodeName", "the hub chooses the nodes; narrow its choice with nodeSelector")
     return {key: value for key, value in (("metadata", metadata), ("spec", spec)) if value}

@@ -1,7 +1,7 @@
 """The database's format. Its version is the number of migrations applied.
 
-A released migration never changes: add another. The JSON in `runs.record` and `outbox.notice` is part of
-the format too. A new field there needs a default, and a renamed one a migration.
+A released migration never changes: add another. The JSON in `runs.record` is part of the format too.
+A new field there needs a default, and a renamed one a migration.
 """
 
 import sqlite3
@@ -40,7 +40,7 @@ MIGRATIONS = (
         channel TEXT NOT NULL,
         user TEXT NOT NULL,
         task TEXT NOT NULL,
-        notice TEXT NOT NULL
+        message BLOB NOT NULL
     );
     CREATE INDEX outbox_by_session ON outbox (channel, user, task, id);
 

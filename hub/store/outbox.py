@@ -1,31 +1,34 @@
-"""Notices that are committed with their state change, and removed once delivered."""
+"""Messages that are committed with their state change, and removed once delivered."""
 
-from pydantic import TypeAdapter
+from typing import NamedTuple
 
 from hub.model.job import SessionKey
-from hub.model.notices import Notice
 from hub.store.database import Connection
 
-_NOTICE = TypeAdapter(Notice)
+
+class Letter(NamedTuple):
+    id: int
+    message: bytes
 
 
-def add(db: Connection, channel: str, key: SessionKey, notice: Notice) -> None:
+def add(db: Connection, channel: str, key: SessionKey, message: bytes, place: int | None = None) -> None:
+    """`place` is the id of a removed letter that returns to its place in the order."""
     db.execute(
-        "INSERT INTO outbox (channel, user, task, notice) VALUES (?, ?, ?, ?)",
-        (channel, key.user, key.task, _NOTICE.dump_json(notice).decode()),
+        "INSERT INTO outbox (id, channel, user, task, message) VALUES (?, ?, ?, ?, ?)",
+        (place, channel, key.user, key.task, message),
     )
 
 
-def oldest(db: Connection, channel: str, key: SessionKey) -> tuple[int, Notice] | None:
+def oldest(db: Connection, channel: str, key: SessionKey) -> Letter | None:
     row = db.execute(
-        "SELECT id, notice FROM outbox WHERE channel = ? AND user = ? AND task = ? ORDER BY id LIMIT 1",
+        "SELECT id, message FROM outbox WHERE channel = ? AND user = ? AND task = ? ORDER BY id LIMIT 1",
         (channel, key.user, key.task),
     ).fetchone()
-    return (row[0], _NOTICE.validate_json(row[1])) if row else None
+    return Letter(*row) if row else None
 
 
-def remove(db: Connection, notice_id: int) -> None:
-    db.execute("DELETE FROM outbox WHERE id = ?", (notice_id,))
+def remove(db: Connection, letter_id: int) -> None:
+    db.execute("DELETE FROM outbox WHERE id = ?", (letter_id,))
 
 
 def sessions_waiting(db: Connection, channel: str) -> list[SessionKey]:

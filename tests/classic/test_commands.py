@@ -80,6 +80,7 @@ def test_restart_starts_nothing_and_sends_no_14(local, backend):
     backend.expect(4, 5, 6, 8)
     console.send(command="RESTART")
     console.expect_quiet()
+    assert local.hub.join().greeting["type"] == 15
 
 
 def test_a_stop_takes_back_a_stored_start(local, backend):

@@ -127,11 +127,12 @@ def test_markers_decide_too(site):
         "printf 111Er; sleep 0.5; echo r111; sleep 600": (14, "error_marker"),
         "echo 111Err111": (14, "error_marker"),
         "echo 111Done111; exit 3": (14, "exit_code"),
+        "setsid sleep 60 & echo 111Done111; sleep 0.5; exit 3": (14, "exit_code"),
     }
-    consoles = [hub.join(tid).start(command) for tid, command in enumerate(cases)]
+    consoles = [hub.join(tid).start(command, on(0)) for tid, command in enumerate(cases)]
     for console, (code, reason) in zip(consoles, cases.values(), strict=True):
         assert console.until(code)["reason"] == reason
-    assert [console.lines for console in consoles] == [["trailing\n"], [], [], []]
+    assert [console.lines for console in consoles] == [["trailing\n"], [], [], [], []]
 
 
 def test_a_rank_that_is_destroyed_never_counts_as_success(site, backend):

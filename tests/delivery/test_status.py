@@ -1,23 +1,23 @@
 import asyncio
 import socket
 import struct
+from dataclasses import replace
 
 import pytest
 
 from hub.delivery import status
 from hub.model.errors import Unavailable
 from hub.model.job import SessionKey
-from hub.model.notices import Event, Notice
-from hub.model.run import State
 from hub.settings.delivery import Address
-
-KEY, NOTICE = SessionKey("7", "42"), Notice(Event.QUEUED, "r", State.QUEUED)
+from tests.support.samples import KEY, running
+from tests.support.waiting import until
 
 
 @pytest.fixture
 async def backend_that(monkeypatch):
     """Each connection is treated in the next of the given ways."""
-    monkeypatch.setattr(status, "_HUNG", 0.2)
+    monkeypatch.setattr(status, "_HUNG", 1)
+    monkeypatch.setattr(status, "_LINGER", 0.1)
     ways, writers = [], []
 
     async def treat(reader, writer):
@@ -45,22 +45,30 @@ async def backend_that(monkeypatch):
 
 async def test_a_backend_that_dies_with_the_message_has_not_got_it(backend_that):
     with pytest.raises(Unavailable):
-        await backend_that("resets").deliver(KEY, NOTICE)
+        await backend_that("resets").deliver(KEY, b"{}")
 
 
-async def test_silence_is_believed_only_of_a_backend_that_never_closes(backend_that):
-    channel = backend_that("stays", "closes", "stays")
-    await channel.deliver(KEY, NOTICE)
-    await channel.deliver(KEY, NOTICE)
-    with pytest.raises(Unavailable, match="no answer in time"):
-        await channel.deliver(KEY, NOTICE)
+async def test_silence_is_believed_only_of_a_backend_that_is_not_known_to_close(backend_that):
+    channel = backend_that("closes", "stays", "closes", "closes", "closes", "stays")
+    for _ in range(5):
+        if doubt := await channel.deliver(KEY, b"{}"):
+            assert not await doubt()
+    with pytest.raises(Unavailable, match="it hangs"):
+        await channel.deliver(KEY, b"{}")
+
+
+def test_a_backend_that_hangs_from_the_start_and_is_restarted_gets_everything(local, backend):
+    backend.stop()
+    with socket.create_server(("127.0.0.1", backend.port)):  # never accepts
+        hub = local.serve()
+        hub.join().start().until(13)
+        until(lambda: not hub.query("SELECT * FROM outbox"))
+    until(lambda: len(hub.query("SELECT * FROM outbox")) == 4)
+    backend.start()
+    backend.expect(4, 5, 6, 7)
 
 
 def test_only_sessions_named_by_integers_are_reported():
     channel = status.StatusSocket(Address("backend", 1))
-    assert [channel.wants(SessionKey(user, "0")) for user in ("7", "ada", "007", "1e3")] == [
-        True,
-        False,
-        False,
-        False,
-    ]
+    runs = [replace(running(), key=SessionKey(user, "0")) for user in ("7", "ada", "007", "1e3")]
+    assert [len(channel.messages(None, run)) for run in runs] == [3, 0, 0, 0]

@@ -107,12 +107,15 @@ def test_the_profiles_overlay_follows_the_pools_and_neither_undoes_the_rules():
     of_pool = {
         "metadata": {"labels": {"team": "a", "trainhub/run": "other"}},
         "affinity": affinity(zone),
+        "initContainers": [{"name": "fetch", "image": "cuda"}],
+        "terminationGracePeriodSeconds": 1,
         "spec": {"restartPolicy": "Always", "nodeSelector": {"disk": "hdd"}},
         "containers": [{"env": [{**VOID, "value": "all"}], "resources": {"limits": {"rdma/hca": 1}}}],
     }
     made = pod(job(0, pod={"spec": {"nodeSelector": {"disk": "ssd"}}}), pod=of_pool, log_image="small")
     spec, labels = made["spec"], made["metadata"]["labels"]
     main, log = spec["containers"]
+    assert (spec["initContainers"][0]["env"], spec["terminationGracePeriodSeconds"]) == ([VOID], 40)
 
     assert (labels["team"], labels["trainhub/run"], spec["restartPolicy"]) == ("a", "runid", "Never")
     assert (spec["nodeSelector"], spec["affinity"]) == ({"disk": "ssd"}, affinity({**zone, **ON_NODE1}))

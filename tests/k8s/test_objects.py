@@ -148,6 +148,15 @@ def test_a_pod_deleted_by_hand_keeps_its_log_to_the_end(k8s, backend):
     k8s.await_empty()
 
 
+def test_a_run_ends_with_a_stated_gap_if_nothing_is_left_to_read_its_log_through(k8s, backend):
+    hub = k8s.serve({"pod": {"containers": [{"name": "sidecar", "image": IMAGE}]}})
+    console = hub.join().start("echo one; sleep 1; echo 1<>/.trainhub/drained; sleep 3; echo two")
+    ending = console.until(13)
+    assert console.lines[0] == "one\n"
+    assert "two\n" in console.lines or "may lack its end" in ending["log"]
+    k8s.await_empty()
+
+
 def test_only_the_hubs_own_orphans_are_removed(k8s, backend, tmp_path, cleanup):
     hub, namespace = k8s.serve(), k8s.namespace
     neighbour = cleanup.enter_context(Hub(tmp_path / "neighbour"))

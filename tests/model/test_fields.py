@@ -37,6 +37,7 @@ def test_units():
         10**9,
         1000,
     ]
+    assert parse_quantity("1e102") == 2**63
     for parse, text in [(parse_duration, "5 min"), (parse_duration, ""), (parse_quantity, "16GB")]:
         with pytest.raises(ValueError, match="is not a"):
             parse(text)

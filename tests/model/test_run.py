@@ -1,6 +1,5 @@
 from hub.model import run as transitions
 from hub.model.job import Submission
-from hub.model.notices import Event, notices_between
 from hub.model.run import Ending, Reason, State
 from tests.support.samples import KEY, admitted, job, queued, running
 
@@ -26,7 +25,6 @@ def test_a_withdrawn_run_is_admitted_again_only_once_its_pods_are_gone():
     withdrawn = transitions.withdraw(admitted())
     assert transitions.admit(withdrawn, (("node1", {}),), 2).state is State.QUEUED
     assert transitions.admit(transitions.release(withdrawn), (("node1", {}),), 2).state is State.STARTING
-    assert notices_between(admitted(), withdrawn) == []
 
 
 def test_stamps_grow_even_if_the_clock_does_not():
@@ -34,9 +32,6 @@ def test_stamps_grow_even_if_the_clock_does_not():
     assert (second.number, second.stamp) == (2, 101)
 
 
-def test_notices_come_in_the_order_of_the_runs_life():
-    assert [notice.event for notice in notices_between(None, running())] == [
-        Event.QUEUED,
-        Event.UP,
-        Event.STARTED,
-    ]
+def test_giving_up_silences_no_ending_that_came_before():
+    for ended in (transitions.conclude(running(), SUCCESS, 1), transitions.stop(running(), 1, give_up=False)):
+        assert transitions.stop(ended, 2, give_up=True).ending == ended.ending

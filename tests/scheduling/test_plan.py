@@ -65,3 +65,11 @@ def test_a_paused_run_keeps_its_place():
 def test_other_resources_count_too():
     hungry = Candidate("r", [Need({"gpus": 1, "cpu": 600}, "a")])
     assert "CPUs or memory" in decide(hungry, used={"a": {"cpu": 500}}).waiting["r"]
+
+
+def test_a_gang_that_only_fits_one_way_is_found():
+    nodes = [Node(name, {"gpus": 8}) for name in "ab"]
+    assert (
+        "".join(node for node, _ in decide(gang("r", 4, 3, 3, 2, 2, 2), nodes=nodes).admitted["r"])
+        == "abbaab"
+    )

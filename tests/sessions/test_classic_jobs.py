@@ -42,8 +42,8 @@ def test_the_first_matching_profile_serves_and_its_image_wins():
 
 
 def test_overlays_are_filled_in():
-    volumes = job(modelType=4, continuousModelUrl="/user/7//41/my model/").pod["spec"]["volumes"]
-    assert (volumes[0]["hostPath"]["path"], volumes[1]["nfs"]["path"]) == ("/srv/7/42", "/user/7/41/my model")
+    volumes = job(modelType=4, continuousModelUrl="/user/7//41/my-model/").pod["spec"]["volumes"]
+    assert (volumes[0]["hostPath"]["path"], volumes[1]["nfs"]["path"]) == ("/srv/7/42", "/user/7/41/my-model")
 
 
 def test_with_nothing_to_continue_from_its_volume_and_mount_are_left_out():
@@ -55,7 +55,7 @@ def test_with_nothing_to_continue_from_its_volume_and_mount_are_left_out():
 
 
 @pytest.mark.parametrize(
-    "path", ["user/8/1", "user/77/1", "user/7/../8", "user", "/", "user/7/$(X)", "user/7/a\nb"]
+    "path", ["user/8/1", "user/77/1", "user/7/../8", "user", "/", "user/7/$(X)", "user/7/a b", "user/7/a\nb"]
 )
 def test_a_model_outside_the_users_folder_is_refused(path):
     with pytest.raises(Refused, match="the model to continue from"):

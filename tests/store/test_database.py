@@ -55,5 +55,5 @@ async def test_format_1_opens_whole(tmp_path):
         assert (stopping.job.init.fields["cmd"], stopping.successor.job.command) == ("first", "second")
         assert (waiting.state, waiting.job.ranks[0].node) == (State.QUEUED, "node1")
         assert (await db.read(consoles.fields, waiting.key))["cmd"] == "echo waiting"
-        assert (await db.read(outbox.oldest, "status", failed.key))[1].event == "queued"
+        assert b'"statusId":4' in (await db.read(outbox.oldest, "status", failed.key)).message
         assert [run.id for run in await db.read(runs.unarchived)] == [failed.id, stopping.id]

@@ -139,6 +139,9 @@ class Viewer:
             code = Code.WAITING if text else Code.ACCEPTED
         elif await self._sessions.was_reset_after(self._key, run.number if run else 0):
             code = Code.RESET
+        elif run and run.ending and run.ending.given_up:
+            await self._frames.send(Code.RESET)
+            return Code.ENDED_BADLY  # a RESET command is still news
         elif run:
             return await self._say_ended(run)
         await self._frames.send(code, text)
@@ -187,6 +190,8 @@ def _without_marker(line: bytes) -> bytes:
 def _deciding_marker(run: Run) -> int | None:
     """Where the lead's own marker says what the outcome was. Otherwise a console is given the reason."""
     assert run.ending
+    if any(rank.gap for rank in run.ranks):  # old consoles show nothing but `log`
+        return None
     if run.state is State.SUCCEEDED:
         return run.lead_marks.done
     by_the_lead = run.ending.rank == run.job.lead and run.ending.reason in (
