@@ -82,6 +82,12 @@ def local(tmp_path, backend, cleanup):
 
 
 @pytest.fixture
+def api(local):
+    """The REST routes of a hub whose local pool is open to every user."""
+    return local.serve({"shared": True}).api
+
+
+@pytest.fixture
 def k8s(request, tmp_path, backend, cleanup):
     require("kubernetes")
     request.getfixturevalue("cluster")

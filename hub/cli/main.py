@@ -1,47 +1,42 @@
-"""The commands and their options."""
+"""The `trainhub` command."""
 
-import os
-from pathlib import Path
+from typing import Any
 
 import click
 
+from hub.cli import account_commands, run_command, session_commands, site_commands
+from hub.model.errors import HubError
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except HubError as error:
+            click.echo(f"trainhub: {error}", err=True)
+            raise SystemExit(2) from None
+
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(each.name or "", each.get_short_help_str(70)) for each in commands])
+
+
+_SECTIONS = {
+    "Runs": [run_command.run, *session_commands.COMMANDS],
+    "Your account": account_commands.COMMANDS,
+    "The hub": site_commands.COMMANDS,
+}
+
+
+@click.group(
+    cls=_Commands,
+    commands=[command for commands in _SECTIONS.values() for command in commands],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(package_name="trainhub")
 def main() -> None:
-    """Queue, run and watch multi-node training sessions."""
+    """Queue, run and watch multi-node training sessions.
 
-
-@main.command()
-@click.option("--config", type=click.Path(path_type=Path), help="A TOML file of settings.")
-def serve(config: Path | None) -> None:
-    """Run the hub. Stopping it stops no run.
-
-    Every setting has a default, and a TRAINHUB_SECTION__KEY variable that overrides the file.
+    It finds its hub by TRAINHUB_URL and TRAINHUB_TOKEN, by `trainhub login`, or in ./state.
     """
-    from hub.cli.process import one_line_errors, run_until_signalled
-    from hub.settings.loading import load_settings
-
-    with one_line_errors():
-        settings = load_settings(config, os.environ)
-        from hub.cli.serving import serve_for_ever
-
-        run_until_signalled(serve_for_ever(settings), log_level="INFO")
-
-
-@main.command()
-@click.option(
-    "--state",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="state/demo",
-    show_default=True,
-    help="Where the demo's hub and FTP server keep their files.",
-)
-def demo(state: Path) -> None:
-    """Train a small model on two ranks, through a hub of its own."""
-    from hub.cli.process import one_line_errors, run_until_signalled
-    from hub.demo.story import run_demo
-
-    with one_line_errors():
-        succeeded = run_until_signalled(run_demo(state.absolute()), log_level="WARNING")
-    raise SystemExit(0 if succeeded else 1)

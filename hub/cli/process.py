@@ -4,29 +4,16 @@ import asyncio
 import logging
 import resource
 import signal
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import Any, TypeVar
 
-import click
 import uvloop
-
-from hub.model.errors import HubError
 
 T = TypeVar("T")
 
 _OPEN_FILES = 65536
 _DISK_THREADS = 16  # so that a few slow fsyncs delay no other log's writes
-
-
-@contextmanager
-def one_line_errors() -> Iterator[None]:
-    try:
-        yield
-    except HubError as error:
-        click.echo(f"trainhub: {error}", err=True)
-        raise SystemExit(2) from None
 
 
 def run_until_signalled(work: Coroutine[Any, Any, T], log_level: str) -> T | None:

@@ -1,28 +1,25 @@
 """Keeps each rank's log growing on the FTP server. The server's own file size is the only position."""
 
 import asyncio
-import ssl
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
 
 from hub.concurrency.retry import Retry
 from hub.concurrency.together import together
 from hub.concurrency.workqueue import WorkQueue
-from hub.delivery.ftp import FtpConnection
+from hub.delivery.ftp import FtpConnection, tls_context
 from hub.logs.files import LogFile, LogFolder
-from hub.model.errors import SettingsError, Unavailable, describe
+from hub.model.errors import Unavailable
 from hub.model.run import Run
 from hub.settings.delivery import FtpSettings, FtpUrl
 from hub.store import runs
 from hub.store.database import Database
 
 _GATHER_SECONDS = 0.25
-_CHUNK = 2**18
 _TURN = 2**25  # a large backlog takes turns with the live logs
 _IDLE_SECONDS = 20.0  # servers drop idle connections
 
@@ -44,7 +41,7 @@ class _Pending:
 class Archive:
     def __init__(self, url: FtpUrl, settings: FtpSettings, db: Database, logs: LogFolder) -> None:
         self._url, self._db, self._logs = url, db, logs
-        self._tls = _tls_context(settings.ca_file) if url.tls else None
+        self._tls = tls_context(settings)
         self._work = WorkQueue("archiving", self._upload, settings.connections)
         self._pending: dict[str, _Pending] = {}
         self._idle: list[tuple[FtpConnection, float]] = []
@@ -95,9 +92,7 @@ class Archive:
 
     async def _extend(self, ftp: FtpConnection, run: Run, rank: int, log: LogFile) -> bool:
         """One turn. For an ended run, true only when the server's size says that it holds everything."""
-        path = "/".join(
-            filter(None, (self._url.folder.rstrip("/") or self._url.folder, archive_path(run, rank)))
-        )
+        path = self._url.path_of(archive_path(run, rank))
         there, size = await ftp.size(path), log.size
         if there is None:
             await ftp.make_folders(path)
@@ -105,7 +100,7 @@ class Archive:
             return True
         start = there if there is not None and there < size else 0
         end = min(size, start + _TURN)
-        await ftp.upload(path, start, _chunks(log, start, end))
+        await ftp.upload(path, start, log.chunks(start, end))
         if run.ended and (kept := await ftp.size(path)) != end:
             raise Unavailable(f"the server holds {kept} bytes of {path}, not the {end} that it accepted")
         return end == size
@@ -146,16 +141,3 @@ class Archive:
     async def _close_idle(self) -> None:
         idle, self._idle = self._idle, []
         await together(ftp.quit() for ftp, _ in idle)
-
-
-def _tls_context(ca_file: Path | None) -> ssl.SSLContext:
-    try:
-        return ssl.create_default_context(cafile=ca_file)
-    except OSError as error:
-        raise SettingsError(f"ftp.ca_file: {ca_file} holds no PEM certificate: {describe(error)}") from None
-
-
-async def _chunks(log: LogFile, start: int, end: int) -> AsyncIterator[bytes]:
-    for offset in range(start, end, _CHUNK):
-        yield await log.read(offset, min(_CHUNK, end - offset))
-        await asyncio.sleep(0)

@@ -9,11 +9,22 @@ from typing import Self
 import aioftp
 from aioftp.common import SSLSessionBoundContext
 
-from hub.model.errors import Unavailable, describe
-from hub.settings.delivery import FtpUrl
+from hub.model.errors import SettingsError, Unavailable, describe
+from hub.settings.delivery import FtpSettings, FtpUrl
 
 _CONNECT_TIMEOUT = 10.0
 _TIMEOUT = 30.0
+
+
+def tls_context(settings: FtpSettings) -> ssl.SSLContext | None:
+    try:
+        return (
+            ssl.create_default_context(cafile=settings.ca_file) if settings.url and settings.url.tls else None
+        )
+    except OSError as error:
+        raise SettingsError(
+            f"ftp.ca_file: {settings.ca_file} holds no PEM certificate: {describe(error)}"
+        ) from None
 
 
 class FtpConnection:
@@ -62,6 +73,9 @@ class FtpConnection:
             if error.received_codes[-1] == "550":
                 return None
             raise Unavailable(f"cannot learn the size of {path}: {_in_words(error)}") from None
+
+    async def remove(self, path: str) -> None:
+        await self._ask(f"DELE {path}", "2xx")
 
     async def make_folders(self, path: str) -> None:
         """Level by level, whatever the answer, because another connection may be making them too."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
@@ -12,9 +13,16 @@ import aioftp
 HOST = "127.0.0.1"
 
 
+def _is_no_hang_up(record: logging.LogRecord) -> bool:
+    """aioftp's server logs a traceback when a client leaves in the middle of something, as on Ctrl-C."""
+    return not (record.exc_info and isinstance(record.exc_info[1], ConnectionError))
+
+
 @asynccontextmanager
 async def ftp_server(root: Path) -> AsyncIterator[str]:
     """Gives the server's URL."""
+    for name in ("aioftp.server", "asyncio"):
+        logging.getLogger(name).addFilter(_is_no_hang_up)
     password = secrets.token_hex(16)
     server = aioftp.Server([aioftp.User("demo", password, base_path=root)])
     await server.start(HOST, 0)

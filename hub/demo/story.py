@@ -13,7 +13,7 @@ from typing import Any
 import click
 from websockets.asyncio.client import ClientConnection, connect
 
-from hub.app import running_hub
+from hub.app.serving import running_hub
 from hub.demo.servers import HOST, ftp_server, status_listener
 from hub.model.errors import StateError
 from hub.sessions.access import ADMIN_TOKEN_FILE
@@ -40,10 +40,11 @@ async def run_demo(state: Path) -> bool:
             "ftp": {"url": ftp_url},
             "status": {"address": backend},
         }
-        async with running_hub(Settings.model_validate(settings)) as port:
-            _say(f"A hub listens on ws://{HOST}:{port}, with two pretend nodes, an FTP server and a backend.")
+        async with running_hub(Settings.model_validate(settings)) as url:
+            url = url.replace("http", "ws")
+            _say(f"A hub listens on {url}, with two pretend nodes, an FTP server and a backend.")
             token = (state / ADMIN_TOKEN_FILE).read_text().strip()
-            async with connect(f"ws://{HOST}:{port}/?token={token}", proxy=None) as socket:
+            async with connect(f"{url}/?token={token}", proxy=None) as socket:
                 succeeded = await _train(socket, task)
             folder = archive / "user" / str(_USER) / str(task) / "log"
             delivered = await _until(

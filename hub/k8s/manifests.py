@@ -53,7 +53,7 @@ class Manifests:
             "containers": [self._rank_container(job, rank), self._log_container(job)],
             "volumes": [
                 {"name": "trainhub", "emptyDir": {}},
-                {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": self.settings.shm}},
+                {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": job.shm or self.settings.shm}},
                 {"name": "model", **model},
             ],
         }
@@ -115,10 +115,10 @@ class Manifests:
     def _image(self, job: Job) -> str:
         if image := job.image or self.settings.image:
             return image
-        raise Refused(f"no image is named: give imageName, or set pools.{self.pool}.image")
+        raise Refused(f"no image is named: give the run one, or set pools.{self.pool}.image")
 
     def _rank_container(self, job: Job, rank: int) -> Json:
-        sized = {"cpu": self.settings.cpus, "memory": self.settings.memory}
+        sized = {"cpu": job.cpus or self.settings.cpus, "memory": job.memory or self.settings.memory}
         amounts = {name: amount for name, amount in sized.items() if amount}
         arguments = runner_arguments(job, rank, names.RANK_FOLDER, names.TERMINATION_LOG)
         return {

@@ -10,14 +10,12 @@ from hub.k8s.api import Api, ApiError, Json
 from hub.k8s.cluster import Cluster
 from hub.k8s.execs import Container
 from hub.k8s.manifests import Manifests
-from hub.k8s.refusals import interpret
+from hub.k8s.refusals import asks_for_restricted, interpret
 from hub.k8s.scripts import DRAINED
 from hub.model.errors import Refused, Unavailable
 from hub.model.run import Run
 from hub.pool.protocol import TurnedBack
 from hub.settings.overlay import LOG_CONTAINER
-
-_RESTRICTED = 'violates PodSecurity "restricted'
 
 
 class RunObjects:
@@ -33,7 +31,7 @@ class RunObjects:
         try:
             return await self._create(run, restricted)
         except Refused as refusal:
-            if restricted or _RESTRICTED not in str(refusal):
+            if restricted or not asks_for_restricted(refusal):
                 raise
         self._restricted = True
         return await self._create(run, restricted=True)
@@ -49,6 +47,11 @@ class RunObjects:
                 await self.delete(self._paths.policies, policy["metadata"]["name"], policy["metadata"]["uid"])
         self._promised.pop(run_id, None)
         return True
+
+    async def remove_claim(self, session_id: str) -> None:
+        selector = f"{names.HUB_LABEL}={self._manifests.hub_id},{names.SESSION_LABEL}={session_id}"
+        for claim in (await self._api.call("GET", self._paths.claims, labelSelector=selector))["items"]:
+            await self.delete(self._paths.claims, claim["metadata"]["name"], claim["metadata"]["uid"])
 
     async def delete(self, kind_path: str, name: str, uid: str, **options: int) -> None:
         """Only the object with that uid, never a later one of its name."""

@@ -17,7 +17,7 @@ from hub.k8s.pods import DELETED, Pod, digest_pod
 from hub.k8s.resources import pod_requests
 from hub.model.errors import AlreadyReported, Refused, SettingsError, describe
 from hub.model.job import Job
-from hub.model.nodes import Need, Node, Resources
+from hub.model.nodes import Need, Node, Resources, other_gpu_types
 from hub.model.run import Reason, Run
 from hub.pool.protocol import Cause, LogGone, Phase, PoolEvents, RankView, Stage
 from hub.settings.overlay import LOG_CONTAINER, RANK_CONTAINER
@@ -131,6 +131,9 @@ class KubernetesPool:
             del self._dead_claims[run_id]
         return await self._objects.remove(run_id)
 
+    async def remove_volume(self, session_id: str) -> None:
+        await self._objects.remove_claim(session_id)
+
     def _require_sight(self) -> None:
         if problem := self.problem():
             raise AlreadyReported(problem)
@@ -147,7 +150,8 @@ class KubernetesPool:
         spec = self._manifests.draft(job, rank)["spec"]
         verdicts = {known.node.name: why_barred(known, spec) for known in self._cluster.nodes.items.values()}
         barred = {name: why for name, why in verdicts.items() if why}
-        return Need(pod_requests(spec, self._settings.gpu_resource), barred=barred)
+        barred |= other_gpu_types(self.nodes(), job.gpu_type)
+        return Need(pod_requests(spec, self._settings.gpu_resource), barred=barred, apart=job.apart)
 
     async def _pod(self, run: Run, rank: int) -> Pod | None:
         name, uid = names.pod_name(run, rank), run.ranks[rank].uid

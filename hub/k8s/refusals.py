@@ -15,6 +15,10 @@ _QUOTA = re.compile(
 _PASSING = ("status unknown for quota", "error looking up service account")
 
 
+def asks_for_restricted(error: Exception) -> bool:
+    return 'violates PodSecurity "restricted' in str(error)
+
+
 def interpret(status: int, message: str, siblings: Sequence[Mapping[str, Any]], pool: str) -> HubError:
     """`siblings` are all the run's objects of the refused one's kind."""
     if quota := _QUOTA.search(message):

@@ -37,8 +37,10 @@ LAUNCH = (
     _AWAIT_RUNNER
     + """\
 timeout 30 head -c "$3" >"$1/$2.$$"
-[ "$(wc -c <"$1/$2.$$")" -eq "$3" ] || { echo "the script arrived in part" >&2; exit 1; }
-[ -e "$1/$2" ] || mv "$1/$2.$$" "$1/$2"
+arrived=$(wc -c <"$1/$2.$$")
+[ "$arrived" -ne "$3" ] || [ -e "$1/$2" ] || mv "$1/$2.$$" "$1/$2"
+rm -f "$1/$2.$$"
+[ "$arrived" -eq "$3" ] || { echo "the script arrived in part" >&2; exit 1; }
 echo "$2" 1<>"$1/events"
 """
 )

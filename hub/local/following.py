@@ -9,7 +9,7 @@ from pathlib import Path
 from asyncinotify import Inotify, Mask, Watch
 
 from hub.local.ranks import LocalRank
-from hub.logs.files import read_at
+from hub.logs.disk import read_at
 from hub.pool.protocol import LogGone
 
 _CHUNK = 2**18

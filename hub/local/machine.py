@@ -1,10 +1,16 @@
-"""This machine's GPUs and ports."""
+"""This machine's GPUs, CPUs, memory and ports."""
 
+import os
 import random
+import shutil
 import socket
 import subprocess
 from collections.abc import Container, Mapping
 from contextlib import suppress
+
+from hub.model.finding import Finding
+from hub.model.nodes import CPU, MEMORY
+from hub.settings.pools import LocalPoolSettings
 
 # Below the range that the kernel hands to outgoing connections, so a free one stays free until it is used.
 _PORTS = range(20000, 30000)
@@ -22,6 +28,25 @@ def find_gpus(variables: Mapping[str, str]) -> list[tuple[str, str]]:
         visible = [word.strip() for word in variables["CUDA_VISIBLE_DEVICES"].split(",") if word.strip()]
         rows = [row for row in rows if any(row[0] == word or row[1].startswith(word) for word in visible)]
     return [(uuid, model.replace(",", " ")) for _, uuid, model in rows]
+
+
+def cpus_and_memory() -> dict[str, int]:
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return {CPU: len(os.sched_getaffinity(0)) * 1000, MEMORY: memory}
+
+
+def check_machine(name: str, settings: LocalPoolSettings) -> list[Finding]:
+    subject, real = f"pool {name}", len(find_gpus(os.environ))
+    if missing := [tool for tool in ("sh", "setsid", "mkfifo", "cat", "env") if not shutil.which(tool)]:
+        return [
+            Finding.problem(
+                subject, f"{', '.join(missing)} is not on PATH", "Install coreutils and util-linux."
+            )
+        ]
+    if (asked := settings.nodes * (settings.gpus or 0)) > real:
+        detail = f"it offers {asked} GPUs, but nvidia-smi finds {real}; the rest are pretend"
+        return [Finding.warning(subject, detail, f"Leave out pools.{name}.gpus, unless that is meant.")]
+    return [Finding.ok(subject, f"this machine can run ranks, and has {real} GPUs")]
 
 
 def free_port(promised: Container[int]) -> int:

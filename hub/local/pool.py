@@ -2,8 +2,8 @@
 
 import asyncio
 import json
+import math
 import os
-import shutil
 from collections.abc import AsyncGenerator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -11,11 +11,14 @@ from pathlib import Path
 
 from hub.concurrency.together import together
 from hub.local.following import FileFollower
-from hub.local.machine import find_gpus, free_port
+from hub.local.machine import cpus_and_memory, find_gpus, free_port
 from hub.local.ranks import NOTE, LocalRank, spawn
+from hub.logs.disk import remove_tree
+from hub.model.errors import Refused
 from hub.model.job import Job
-from hub.model.nodes import GPUS, Need, Node, Resources
+from hub.model.nodes import CPU, GPUS, MEMORY, Need, Node, Resources, other_gpu_types
 from hub.model.run import Run
+from hub.model.units import parse_quantity
 from hub.pool.protocol import PoolEvents, RankView, Stage, TurnedBack
 from hub.pool.runner import runner_arguments
 from hub.settings.loading import PREFIX
@@ -42,9 +45,9 @@ class LocalPool:
         # GPUs beyond the real ones are pretend: counted like any other, under names that CUDA ignores.
         devices = [uuid for uuid, _ in found] + [str(n) for n in range(len(found), gpus * settings.nodes)]
         self._devices = {f"node{n + 1}": devices[n * gpus : (n + 1) * gpus] for n in range(settings.nodes)}
-        self._nodes = tuple(
-            Node(name, {GPUS: gpus}, found[0][1] if found else "local") for name in self._devices
-        )
+        share = {name: amount // settings.nodes for name, amount in cpus_and_memory().items()}
+        gpu_type = found[0][1] if found else "local"
+        self._nodes = tuple(Node(name, {GPUS: gpus, **share}, gpu_type) for name in self._devices)
         self._follower = FileFollower()
         self._ranks: dict[Path, LocalRank] = {}
         self._events: PoolEvents | None = None
@@ -77,7 +80,19 @@ class LocalPool:
         return {node: {GPUS: len(taken.intersection(devices))} for node, devices in self._devices.items()}
 
     def needs(self, job: Job) -> Sequence[Need]:
-        return [Need({GPUS: rank.gpus}, rank.node) for rank in job.ranks]
+        for key, value in {"image": job.spec.get("image"), "shm": job.shm}.items():
+            if value:
+                raise Refused(f"{key}: the pool {job.pool} runs plain processes, and cannot honour this key")
+        if "CUDA_VISIBLE_DEVICES" in (*job.env, *job.secrets):
+            raise Refused(
+                f"env: in the pool {job.pool}, CUDA_VISIBLE_DEVICES names the GPUs that a rank was given"
+            )
+        sized = {CPU: (job.cpus, 1000), MEMORY: (job.memory, 1)}
+        reserved = {
+            name: math.ceil(parse_quantity(text) * unit) for name, (text, unit) in sized.items() if text
+        }
+        barred = other_gpu_types(self._nodes, job.gpu_type)
+        return [Need({GPUS: rank.gpus, **reserved}, rank.node, barred, job.apart) for rank in job.ranks]
 
     def is_rank_address(self, address: str) -> bool:
         return False
@@ -121,12 +136,14 @@ class LocalPool:
             rank.kill()
         if any(rank.alive for rank in ranks):
             return False
-        if folder.is_dir():
-            await asyncio.to_thread(shutil.rmtree, folder)
+        await asyncio.to_thread(remove_tree, folder)
         self._ranks = {path: rank for path, rank in self._ranks.items() if path.parent != folder}
         if self._grants.pop(run_id, None) and self._events:
             self._events.capacity_changed()
         return True
+
+    async def remove_volume(self, session_id: str) -> None:
+        await asyncio.to_thread(remove_tree, self._volumes / session_id)
 
     def _granted_devices(self, ignoring: Set[str] = frozenset()) -> set[str]:
         grants = (grant for run_id, grant in self._grants.items() if run_id not in ignoring)

@@ -2,28 +2,16 @@
 
 import asyncio
 import os
-from contextlib import suppress
+import time
+from collections.abc import AsyncIterator
 from pathlib import Path
 from weakref import WeakValueDictionary, finalize
 
 from hub.concurrency.signal import Signal
+from hub.logs.arrivals import Arrivals
+from hub.logs.disk import read_at, remove_tree, sync_folder
 
-
-async def read_at(fd: int, offset: int, length: int) -> bytes:
-    """Up to `length` bytes: at once if the kernel has them cached, otherwise through a thread."""
-    buffer = bytearray(length)
-    with suppress(OSError):
-        if count := os.preadv(fd, [buffer], offset, os.RWF_NOWAIT):
-            return bytes(memoryview(buffer)[:count])
-    return await asyncio.to_thread(os.pread, fd, length, offset)
-
-
-def sync_folder(folder: Path) -> None:
-    fd = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(fd)
-    finally:
-        os.close(fd)
+_CHUNK = 2**18
 
 
 class LogFile:
@@ -32,6 +20,7 @@ class LogFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.grown = Signal()
+        self.arrivals = Arrivals(path.with_suffix(".times"))
         self._fd: int | None = None
         try:
             self.size = path.stat().st_size
@@ -39,7 +28,7 @@ class LogFile:
             self.size = 0
 
     async def append(self, data: bytes) -> None:
-        await asyncio.to_thread(self._write, self._descriptor(), data, self.size)
+        await asyncio.to_thread(self._write, self._descriptor(create=True), data, self.size)
         self.size += len(data)
         self.grown.fire()
 
@@ -54,14 +43,20 @@ class LogFile:
             data += more
         return data
 
-    async def sync(self) -> None:
-        await asyncio.to_thread(self._sync, self._descriptor())
+    async def chunks(self, start: int, end: int) -> AsyncIterator[bytes]:
+        for offset in range(start, end, _CHUNK):
+            yield await self.read(offset, min(_CHUNK, end - offset))
+            await asyncio.sleep(0)  # a cached read does not wait, and a fast reader would hold the loop
 
-    def _descriptor(self) -> int:
+    async def sync(self) -> None:
+        await asyncio.to_thread(self._sync, self._descriptor(create=True))
+
+    def _descriptor(self, create: bool = False) -> int:
         # Opened late, so that the viewers of thousands of queued runs hold no files.
         if self._fd is None:
-            self.path.parent.mkdir(exist_ok=True)
-            self._fd = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
+            if create:
+                self.path.parent.mkdir(exist_ok=True)
+            self._fd = os.open(self.path, os.O_RDWR | (os.O_CREAT if create else 0), 0o600)
             finalize(self, os.close, self._fd)
         return self._fd
 
@@ -70,6 +65,7 @@ class LogFile:
         written = 0
         while written < len(data):
             written += os.pwrite(fd, memoryview(data)[written:], offset + written)
+        self.arrivals.note(offset, time.time())
 
     def _sync(self, fd: int) -> None:
         os.fsync(fd)
@@ -90,3 +86,6 @@ class LogFolder:
         if log is None:
             log = self._open[run_id, rank] = LogFile(self._folder / run_id / f"{rank}.log")
         return log
+
+    async def remove(self, run_id: str) -> None:
+        await asyncio.to_thread(remove_tree, self._folder / run_id)

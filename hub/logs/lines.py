@@ -46,6 +46,22 @@ class LineCutter:
         return [*pieces, line]
 
 
+class LineReader:
+    def __init__(self, log: LogFile, position: int) -> None:
+        self._log, self.position = log, position
+        self._cutter = LineCutter()
+
+    async def read(self, complete: bool) -> list[bytes] | None:
+        """Some more lines, or None when the log has no more for now."""
+        if self.position >= self._log.size:
+            return (self._cutter.flush() or None) if complete else None
+        data = await self._log.read(self.position, _CHUNK)
+        self.position += len(data)
+        if len(data) == _CHUNK:
+            await asyncio.sleep(0)
+        return self._cutter.feed(data)
+
+
 def _cut_before(line: bytes, cut: int) -> int:
     """The position at or just before `cut` that splits neither a marker nor a character."""
     for marker in (START, DONE, ERROR):
@@ -68,6 +84,17 @@ async def start_of_last_lines(log: LogFile, count: int, floor: int = 0) -> int:
         end, newlines = start, newlines - found
         await asyncio.sleep(0)
     return floor
+
+
+async def start_of_tail(log: LogFile, length: int) -> int:
+    """Where the line starts in which the last `length` bytes begin; in a very long one, a character."""
+    position = max(0, log.size - length)
+    start = max(0, position - _CHUNK)
+    data = await log.read(start, position - start + 1)
+    newline = data.rfind(b"\n", 0, position - start)
+    if newline >= 0 or start == 0:
+        return start + newline + 1
+    return start + _cut_before(data, len(data) - 1)
 
 
 async def line_around(log: LogFile, position: int) -> bytes:

@@ -17,6 +17,22 @@ class Refused(HubError):
     """A request that can never run, however long it waits."""
 
 
+class Forbidden(Refused):
+    """The caller is known, and may not do this."""
+
+
+class TooMany(Refused):
+    """A limit on how much one user may have at once."""
+
+
+class NotSignedIn(HubError):
+    """There is no token, or it is not valid."""
+
+
+class NotFound(HubError):
+    """There is no such thing, or none that the caller may know of."""
+
+
 class WrongState(HubError):
     """A request that does not fit the session's present state."""
 

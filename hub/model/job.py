@@ -61,6 +61,16 @@ class Job:
     mount_path: str | None = None
     stop_grace: float = 10.0
     start_timeout: float = 1200.0
+    markers: bool = True  # whether the done and error markers that it prints end it
+    apart: bool = False  # each rank on a node of its own
+    gpu_type: str | None = None
+    cpus: str | None = None
+    memory: str | None = None
+    shm: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    secrets: tuple[str, ...] = ()  # only their names; the values are read when a rank is launched
+    spec: Mapping[str, Any] = field(default_factory=dict)  # what was asked for, less `env`
+    classic: bool = True  # `spec` only describes it, and is not enough to make it again
 
     @property
     def lead(self) -> int:
@@ -83,3 +93,4 @@ class Submission:
     job: Job
     refusal: str | None = None
     vetted: bool = True  # false while the pool could not be asked whether the job can ever fit
+    request_key: str | None = None  # the client's Idempotency-Key

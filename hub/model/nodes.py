@@ -1,6 +1,6 @@
 """Nodes, and what a rank needs of one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 # Whole amounts by name: CPUs in thousandths, memory and storage in bytes, the rest in pieces.
@@ -30,6 +30,13 @@ class Need:
     resources: Resources
     node: str | None = None
     barred: Mapping[str, str] = field(default_factory=dict)
+    apart: bool = False  # it shares its node with no other rank of its run
+
+
+def other_gpu_types(nodes: Iterable[Node], wanted: str | None) -> dict[str, str]:
+    """The nodes that a run which asks for that type cannot use, each with the reason."""
+    others = [node for node in nodes if wanted and node.gpu_type != wanted]
+    return {node.name: f"its gpu_type is {node.gpu_type or 'not set'}, not {wanted}" for node in others}
 
 
 def show_amount(resource: str, amount: int) -> str:

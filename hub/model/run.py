@@ -78,6 +78,8 @@ class Run:
     ended_at: float | None = None
     ending: Ending | None = None
     successor: Submission | None = None  # becomes the next run when this one has ended
+    next_run: int | None = None
+    request_key: str | None = None
 
     @property
     def ended(self) -> bool:
@@ -102,10 +104,16 @@ class Run:
 
 
 def create(
-    run_id: str, session_id: str, key: SessionKey, submission: Submission, previous: Run | None, now: float
+    run_id: str,
+    session_id: str,
+    key: SessionKey,
+    number: int,
+    submission: Submission,
+    last_stamp: int,
+    now: float,
 ) -> Run:
-    number, stamp = (previous.number + 1, max(int(now), previous.stamp + 1)) if previous else (1, int(now))
-    run = Run(run_id, session_id, key, number, submission.job, now, stamp, vetted=submission.vetted)
+    run = Run(run_id, session_id, key, number, submission.job, now, max(int(now), last_stamp + 1))
+    run = replace(run, vetted=submission.vetted, request_key=submission.request_key)
     if submission.refusal is not None:
         return conclude(run, Ending(State.FAILED, Reason.REJECTED, submission.refusal), now)
     return replace(run, queued_at=now)

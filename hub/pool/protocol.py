@@ -114,3 +114,5 @@ class Pool(Protocol):
 
     async def release(self, run_id: str) -> bool:
         """Remove all of the run but its session's volume. If not yet gone, `run_changed` will follow."""
+
+    async def remove_volume(self, session_id: str) -> None: ...

@@ -12,13 +12,15 @@
 folder=$1 role=$2 grace=$3 note=$4
 
 # The first lines of a stage. It names its group before it looks for `stopping`, and `stop` does the
-# reverse, so no stage slips past a stop.
+# reverse, so no stage slips past a stop. It empties the script's file, which may hold secrets.
 # shellcheck disable=SC2016
 prologue='
   exec >"$1/output" 2>&1 </dev/null
   echo $$ >"$1/$2.group"
   [ ! -e "$1/stopping" ] || exit 143
-  . "$1/$2"'
+  set -- "$@" "$(cat "$1/$2")"
+  : >"$1/$2"
+  eval "$4"'
 
 # Succeeds if any process got the signal.
 signal_stages() {

@@ -9,9 +9,16 @@ from hub.model.run import Run
 from hub.pool.protocol import Stage
 
 
-def stage_script(run: Run, rank: int, stage: Stage, from_pool: Mapping[str, str]) -> str:
+def stage_script(
+    run: Run, rank: int, stage: Stage, from_pool: Mapping[str, str], secrets: Mapping[str, str]
+) -> str:
     job, role = run.job, run.job.role(rank)
-    lines = [f"export {name}={quote(value)}" for name, value in environment(run, rank, from_pool).items()]
+    variables = {**_environment(run, rank, from_pool), **job.env, **secrets}
+    for name in ("MASTER_ADDR", "MASTER_PORT"):
+        variables.setdefault(f"PET_{name}", variables[name])
+    if job.entry:
+        variables["HUB_COMMAND"] = job.command
+    lines = [f"export {name}={quote(value)}" for name, value in variables.items()]
     # Beside an entry the init is a stage of its own. Without one, the command waits for it.
     if job.init and rank == job.lead and (stage is Stage.INIT or role is Role.COMMAND):
         lines.append(_init_line(job.init, run))
@@ -21,7 +28,7 @@ def stage_script(run: Run, rank: int, stage: Stage, from_pool: Mapping[str, str]
     return "\n".join(lines) + "\n"
 
 
-def environment(run: Run, rank: int, from_pool: Mapping[str, str]) -> dict[str, str]:
+def _environment(run: Run, rank: int, from_pool: Mapping[str, str]) -> dict[str, str]:
     hosts = _addresses(run)
     return {
         **from_pool,
@@ -36,8 +43,6 @@ def environment(run: Run, rank: int, from_pool: Mapping[str, str]) -> dict[str, 
         "PET_NNODES": str(len(hosts)),
         "PET_NODE_RANK": str(rank),
         "PET_NPROC_PER_NODE": str(max(1, run.job.ranks[rank].gpus)),
-        "PET_MASTER_ADDR": hosts[0],
-        "PET_MASTER_PORT": from_pool["MASTER_PORT"],
         "PYTHONUNBUFFERED": "1",
     }
 

@@ -1,7 +1,8 @@
 """Fitting one gang onto nodes, and saying why one never fits."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 
 from hub.model.nodes import GPUS, Need, Node, Placement, Resources, show_amount
 
@@ -20,7 +21,8 @@ def place(needs: Sequence[Need], free: Mapping[str, Resources]) -> Placement | N
     second_thoughts = 0 if alike else _SECOND_THOUGHTS
     choices: list[list[str]] = []  # for each rank that has chosen, its node and after it the untried ones
     while len(choices) < len(needs):
-        options = _fitting(needs[order[len(choices)]], left)
+        need = needs[order[len(choices)]]
+        options = _fitting(need, left, {nodes[0] for nodes in choices} if need.apart else ())
         while not options:
             if not choices or (second_thoughts := second_thoughts - 1) < 0:
                 return None
@@ -32,13 +34,13 @@ def place(needs: Sequence[Need], free: Mapping[str, Resources]) -> Placement | N
     return tuple((chosen[rank], need.resources) for rank, need in enumerate(needs))
 
 
-def _fitting(need: Need, left: Mapping[str, Resources]) -> list[str]:
+def _fitting(need: Need, left: Mapping[str, Resources], taken: Container[str]) -> list[str]:
     names = [
         name
         for name in (left if need.node is None else [need.node])
         if name in left and name not in need.barred
     ]
-    fitting = [name for name in names if _lacking(need.resources, left[name]) is None]
+    fitting = [name for name in names if name not in taken and _lacking(need.resources, left[name]) is None]
     return sorted(fitting, key=lambda name: (left[name].get(GPUS, 0), name))
 
 
@@ -84,6 +86,10 @@ def _why_rank_never_fits(rank: int, need: Need, capacity: Mapping[str, Resources
 
 
 def _why_ranks_never_fit_together(needs: Sequence[Need], capacity: Mapping[str, Resources]) -> str:
+    if needs[0].apart and len(fitting := _fitting(replace(needs[0], node=None), capacity, ())) < len(needs):
+        return (
+            f"the run asks for {len(needs)} nodes, but the pool has only {len(fitting)} that can take a rank"
+        )
     for node in sorted({need.node for need in needs if need.node is not None}):
         wanted = _total([need.resources for need in needs if need.node == node])
         if resource := _lacking(wanted, capacity[node]):

@@ -1,7 +1,7 @@
 """Admission in order of arrival, whole gangs only."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hub.model.nodes import GPUS, Need, Node, Placement, Resources, show_amount
 from hub.scheduling.placement import place, why_impossible, without
@@ -78,7 +78,7 @@ def _set_aside(run: Candidate, nodes: Sequence[Node], decisions: Decisions) -> N
 
 
 def _shortage(needs: Sequence[Need], free: Mapping[str, Resources]) -> str:
-    only_gpus = [Need({GPUS: need.resources.get(GPUS, 0)}, need.node, need.barred) for need in needs]
+    only_gpus = [replace(need, resources={GPUS: need.resources.get(GPUS, 0)}) for need in needs]
     if place(only_gpus, free) is not None:
         return "waiting for other resources than GPUs, such as CPUs or memory, to come free"
     return f"waiting for {show_amount(GPUS, sum(need.resources[GPUS] for need in only_gpus))} to come free"

@@ -1,32 +1,49 @@
 """Who is asking, and what they may do."""
 
 import asyncio
-import os
 import secrets
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from hub.logs.files import sync_folder
-from hub.model.errors import Refused
+from hub.concurrency.signal import Signal
+from hub.logs.disk import write_private
+from hub.model.errors import Forbidden, NotFound, NotSignedIn
 from hub.model.job import SessionKey
+from hub.settings.auth import AuthSettings
 from hub.settings.pools import LocalPoolSettings, PoolSettings
 from hub.store import tokens
 from hub.store.database import Database
+from hub.store.tokens import TokenRecord
+
+if TYPE_CHECKING:
+    from hub.sessions.jwts import JwtChecker
 
 ADMIN_TOKEN_FILE = "admin.token"
+_PREFIX = "thb_"
 
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    """`privileged` is an administrator, or a classic console at a trusted address, which has no `user`."""
+    """`privileged` is an administrator, or a classic console at a trusted address, whose `user` is empty."""
 
-    user: str | None
+    user: str
     privileged: bool
     on_loopback: bool
+    token_id: str | None = None
+    expires_at: float | None = None
 
-    def may_act_on(self, key: SessionKey) -> bool:
-        return self.privileged or self.user == key.user
+    def check_owns(self, key: SessionKey) -> None:
+        """To anyone else, a session does not exist."""
+        if not self.privileged and self.user != key.user:
+            raise no_such_session(key)
+
+
+def no_such_session(key: SessionKey) -> NotFound:
+    return NotFound(f"there is no session {key}")
 
 
 def check_may_use(caller: Caller, name: str, pool: PoolSettings) -> None:
@@ -35,29 +52,84 @@ def check_may_use(caller: Caller, name: str, pool: PoolSettings) -> None:
         and not pool.shared
         and not (caller.privileged and caller.on_loopback)
     ):
-        raise Refused(
+        raise Forbidden(
             f"the pool {name} runs commands as the hub's own user, so only administrators and trusted"
             f" consoles on the hub's machine may use it, unless pools.{name}.shared is true"
         )
 
 
-async def caller_with_token(db: Database, token: str, on_loopback: bool) -> Caller | None:
-    holder = await db.read(tokens.holder, token)
-    return Caller(*holder, on_loopback) if holder else None
+def jwt_checker(settings: AuthSettings) -> "JwtChecker | None":
+    if not settings.jwt_secret and not settings.jwt_public_key_file:
+        return None
+    from hub.sessions.jwts import JwtChecker  # it brings in cryptography, which many hubs never need
+
+    return JwtChecker(settings)
 
 
-async def ensure_admin_token(db: Database, state: Path) -> None:
-    """The file is written before the token counts, so a crash cannot leave a hub that nobody can enter."""
-    if not await db.read(tokens.any_exist):
-        token = "thb_" + secrets.token_urlsafe(32)
-        await asyncio.to_thread(_write_private, state / ADMIN_TOKEN_FILE, token + "\n")
-        await db.write(tokens.add, token, "admin", True, time.time())
+class Access:
+    def __init__(self, db: Database, settings: AuthSettings) -> None:
+        self._db, self._jwts = db, jwt_checker(settings)
+        self._revoked: set[str] = set()
+        self._revocation = Signal()
+
+    async def sign_in(self, token: str, on_loopback: bool) -> Caller:
+        if self._jwts and not token.startswith(_PREFIX):
+            user, admin, expires_at = self._jwts.check(token)
+            return Caller(user, admin, on_loopback, expires_at=expires_at)
+        record = await self._db.read(tokens.find, token)
+        if record is None:
+            raise NotSignedIn("the token is not valid")
+        if record.expires_at is not None and record.expires_at <= time.time():
+            raise NotSignedIn("the token has expired")
+        return Caller(record.user, record.admin, on_loopback, record.id, record.expires_at)
+
+    @asynccontextmanager
+    async def while_valid(self, caller: Caller) -> AsyncIterator[None]:
+        """Breaks off the block with NotSignedIn when the caller's token expires or is revoked."""
+        limit = asyncio.timeout(None if caller.expires_at is None else caller.expires_at - time.time())
+
+        def check() -> None:
+            if caller.token_id in self._revoked and not limit.expired():
+                limit.reschedule(0)
+
+        try:
+            async with limit:
+                with self._revocation.heard_by(check):
+                    check()
+                    yield
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            revoked = caller.token_id in self._revoked
+            raise NotSignedIn("the token was revoked" if revoked else "the token has expired") from None
+
+    async def issue(
+        self, user: str, admin: bool, life: float | None, description: str
+    ) -> tuple[str, TokenRecord]:
+        token, record = _new_token(user, admin, life, description)
+        await self._db.write(tokens.add, token, record)
+        return token, record
+
+    async def tokens(self) -> list[TokenRecord]:
+        return await self._db.read(tokens.every)
+
+    async def revoke(self, token_id: str) -> None:
+        if not await self._db.write(tokens.remove, token_id):
+            raise NotFound(f"there is no token with the id {token_id}")
+        self._revoked.add(token_id)
+        self._revocation.fire()
+
+    async def ensure_admin_token(self, state: Path, renew: bool) -> None:
+        """The file is written first, so that a crash cannot leave a hub that nobody can enter."""
+        if renew or not await self._db.read(tokens.any_exist):
+            token, record = _new_token("admin", True, None, f"written to {ADMIN_TOKEN_FILE}")
+            await asyncio.to_thread(write_private, state / ADMIN_TOKEN_FILE, f"{token}\n".encode())
+            await self._db.write(tokens.add, token, record)
 
 
-def _write_private(path: Path, text: str) -> None:
-    path.unlink(missing_ok=True)
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    sync_folder(path.parent)
+def _new_token(user: str, admin: bool, life: float | None, description: str) -> tuple[str, TokenRecord]:
+    now = time.time()
+    record = TokenRecord(
+        secrets.token_hex(8), user, admin, description, now, None if life is None else now + life
+    )
+    return _PREFIX + secrets.token_urlsafe(32), record

@@ -98,14 +98,15 @@ class Admission:
     async def _cycle(self) -> None:
         self._planned_at = time.monotonic()
         planned, decisions = set(self._unplanned), Decisions()
-        for name, pool in self._pools.items() if self._ledger.queued_by_user.total() else ():
+        for name, pool in self._pools.items() if len(self._ledger.queue) else ():
             if pool.problem() is None:
-                snapshot = Snapshot(pool.nodes(), self._used(name), self._queue(name, decisions))
+                snapshot = Snapshot(pool.nodes(), self.used(name), self._queue(name, decisions))
                 _add(decisions, plan(snapshot, self._planned_at))
         await self._commit(decisions)
+        news = planned | {run_id for run_id, _ in self._reasons.items() ^ decisions.waiting.items()}
         self._reasons = decisions.waiting
         self._unplanned -= planned
-        for run_id in planned:
+        for run_id in news:
             if run := self._ledger.runs.get(run_id):
                 self._ledger.signal(run.key).fire()
 
@@ -118,7 +119,7 @@ class Admission:
             [self._ledger.change(self._ledger.runs[run_id], step) for run_id, step in steps.items()]
         )
 
-    def _used(self, pool: str) -> Mapping[str, Resources]:
+    def used(self, pool: str) -> Mapping[str, Resources]:
         """An admitted run counts by its placement, which is known before the pool shows anything of it."""
         own = {run_id: run for run_id, run in self._ledger.admitted.items() if run.job.pool == pool}
         used: defaultdict[str, Counter[str]] = defaultdict(Counter)

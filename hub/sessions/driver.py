@@ -17,6 +17,7 @@ from hub.pool.protocol import Phase, Pool, RankView, Stage, TurnedBack
 from hub.pool.stages import stage_script
 from hub.sessions.capture import Capture
 from hub.sessions.ledger import Ledger
+from hub.sessions.vault import Vault
 from hub.sessions.verdict import MARKER_GRACE, about, blame, judge
 
 # Beyond the job's grace, how long a runner may take to stop before its rank is killed.
@@ -30,6 +31,7 @@ _LAST_LINES = 20
 class Surroundings:
     ledger: Ledger
     logs: LogFolder
+    vault: Vault
     tasks: asyncio.TaskGroup
     call_again: Callable[[str, float], None]
 
@@ -129,7 +131,12 @@ class Driver:
 
     async def _verdict(self, views: Sequence[RankView]) -> Ending | None:
         for rank, record in enumerate(self._run.ranks):
-            marked = record.marks.finished and not record.log_closed and views[rank].phase is Phase.UP
+            marked = (
+                self._run.job.markers
+                and record.marks.finished
+                and not record.log_closed
+                and views[rank].phase is Phase.UP
+            )
             due = marked and rank not in self._lingering and self._is_due(("marker", rank), MARKER_GRACE)
             if due and await self._pool.is_working(self._run, rank):
                 self._lingering.add(rank)
@@ -162,7 +169,8 @@ class Driver:
 
     async def _launch(self, views: Sequence[RankView], stages: Sequence[tuple[int, Stage]]) -> None:
         async def launch(rank: int, stage: Stage) -> None:
-            script = stage_script(self._run, rank, stage, self._pool.environment(self._run, rank))
+            secrets = await self._around.vault.reveal(self._run.key.user, self._run.job.secrets)
+            script = stage_script(self._run, rank, stage, self._pool.environment(self._run, rank), secrets)
             await self._pool.launch(self._run, rank, stage, script)
             self._launched.add((rank, stage))
 
@@ -173,6 +181,8 @@ class Driver:
         ]
         try:
             await together(launch(*each) for each in due if self._run.state is State.STARTING)
+        except Refused as refusal:
+            await self._conclude(Ending(State.FAILED, Reason.REJECTED, str(refusal)))
         except Exception as error:
             self._obstacle = f"could not be given its command: {describe(error)}"
             raise
@@ -223,4 +233,5 @@ class Driver:
         rank, lines = self._run.ending.rank, ""
         if rank is not None:
             lines = await last_lines(self._around.logs.get(self._run.id, rank), _LAST_LINES)
+            lines = await self._around.vault.masked(lines, self._run.key.user, self._run.job.secrets)
         await self._change(partial(transitions.finish, last_lines=lines, now=time.time()))

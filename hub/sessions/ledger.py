@@ -4,7 +4,6 @@ import asyncio
 import secrets
 import string
 import time
-from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -13,9 +12,11 @@ from weakref import WeakValueDictionary
 from hub.concurrency.signal import Signal
 from hub.delivery.courier import Courier
 from hub.model import run as transitions
+from hub.model.errors import WrongState
 from hub.model.job import SessionKey, Submission
 from hub.model.run import Run, State
-from hub.store import outbox, runs
+from hub.sessions.queue import QueueIndex
+from hub.store import outbox, runs, sessions
 from hub.store.database import Connection, Database
 
 T = TypeVar("T")
@@ -33,7 +34,7 @@ class Ledger:
         self._db, self._couriers = db, couriers
         self.runs: dict[str, Run] = {}
         self.admitted: dict[str, Run] = {}
-        self.queued_by_user: Counter[str] = Counter()
+        self.queue = QueueIndex()
         self.listeners: list[Callable[[Run | None, Run], None]] = []
         self._active: dict[SessionKey, Run] = {}
         self._locks: WeakValueDictionary[SessionKey, asyncio.Lock] = WeakValueDictionary()
@@ -61,18 +62,33 @@ class Ledger:
         async with self._lock(key):
             return self.runs.get(stored.id) or await self._db.read(runs.find, key, number)
 
-    async def submit(self, key: SessionKey, submission: Submission) -> bool:
-        """Make the session's next run, now or once the stopping one has ended. False if one is under way."""
+    async def refresh(self, run: Run) -> Run:
+        return self.runs.get(run.id) or await self._db.read(runs.by_id, run.id)
 
-        async def work() -> bool:
-            previous = self._active.get(key) or await self._db.read(runs.find, key)
-            if previous is None or previous.ended:
-                await self._commit([(None, _next_run(key, submission, previous))])
-            elif previous.state is State.STOPPING:
-                await self._commit([(previous, replace(previous, successor=submission))])
+    async def submit(self, key: SessionKey, submission: Submission, *, after_stop: bool = False) -> Run:
+        """Make the session's next run, or return the one that was made for the same request key.
+
+        With `after_stop`, a run that is stopping is given it as its successor. Otherwise
+        an active run raises WrongState.
+        """
+
+        async def work() -> Run:
+            if submission.request_key and (
+                made := await self._db.read(runs.requested, key, submission.request_key)
+            ):
+                return made
+            active = self._active.get(key)
+            if active is None:
+                change: Change = (
+                    None,
+                    _next_run(key, submission, *await self._db.read(runs.latest_and_stamp, key)),
+                )
+            elif after_stop and active.state is State.STOPPING:
+                change = active, replace(active, successor=submission)
             else:
-                return False
-            return True
+                raise _still_active(active)
+            await self._commit([change])
+            return change[1]
 
         return await self._exclusively(key, work)
 
@@ -82,17 +98,29 @@ class Ledger:
         async def work() -> Run:
             old = self.runs.get(run.id)
             if old is None:
-                return await self._db.read(runs.find, run.key, run.number) or run
+                return await self.refresh(run)
             new = transition(old)
             if new.ended and new.successor:
-                following = _next_run(new.key, new.successor, new)
-                new = replace(new, successor=None)
+                following = _next_run(new.key, new.successor, new, new.stamp)
+                new = replace(new, successor=None, next_run=following.number)
                 await self._commit([(old, new), (None, following)])
             elif new != old:
                 await self._commit([(old, new)])
             return new
 
         return await self._exclusively(run.key, work)
+
+    async def delete(self, key: SessionKey) -> str | None:
+        """Free the session's name, and return its id if there was one. The janitor removes its files."""
+
+        async def work() -> str | None:
+            if active := self._active.get(key):
+                raise _still_active(active)
+            session_id = await self._db.write(sessions.delete, key)
+            self.signal(key).fire()
+            return session_id
+
+        return await self._exclusively(key, work)
 
     async def close(self) -> None:
         await asyncio.gather(*self._in_flight, return_exceptions=True)
@@ -133,8 +161,7 @@ class Ledger:
         _keep_if(new.admitted, self.admitted, new.id, new)
         if not new.ended or (old and not old.ended):
             _keep_if(not new.ended, self._active, new.key, new)
-        was_queued = old is not None and old.state is State.QUEUED
-        self.queued_by_user[new.key.user] += (new.state is State.QUEUED) - was_queued
+        self.queue.note(old, new)
 
 
 def _save(db: Connection, changed: Iterable[Run], mail: Iterable[tuple[Courier, SessionKey, bytes]]) -> None:
@@ -151,6 +178,10 @@ def _keep_if(wanted: bool, index: dict[T, Run], key: T, run: Run) -> None:
         index.pop(key, None)
 
 
-def _next_run(key: SessionKey, submission: Submission, previous: Run | None) -> Run:
-    session_id = previous.session_id if previous else new_id()
-    return transitions.create(new_id(), session_id, key, submission, previous, time.time())
+def _next_run(key: SessionKey, submission: Submission, previous: Run | None, last_stamp: int) -> Run:
+    session_id, number = (previous.session_id, previous.number + 1) if previous else (new_id(), 1)
+    return transitions.create(new_id(), session_id, key, number, submission, last_stamp, time.time())
+
+
+def _still_active(run: Run) -> WrongState:
+    return WrongState(f"run {run.number} of {run.key} is still {run.state}; stop it, or wait for its end")

@@ -12,6 +12,7 @@ from hub.pool.protocol import Pool, TurnedBack
 from hub.sessions.admission import Admission
 from hub.sessions.driver import Driver, Surroundings
 from hub.sessions.ledger import Ledger
+from hub.sessions.vault import Vault
 
 logger = logging.getLogger("hub")
 
@@ -20,11 +21,11 @@ _WORKERS = 64
 
 class Reconciler:
     def __init__(
-        self, ledger: Ledger, pools: Mapping[str, Pool], logs: LogFolder, admission: Admission
+        self, ledger: Ledger, pools: Mapping[str, Pool], logs: LogFolder, admission: Admission, vault: Vault
     ) -> None:
         self._ledger, self._pools, self._admission = ledger, pools, admission
         self._work = WorkQueue("run", self._reconcile, _WORKERS)
-        self._around = Surroundings(ledger, logs, asyncio.TaskGroup(), self._work.add_after)
+        self._around = Surroundings(ledger, logs, vault, asyncio.TaskGroup(), self._work.add_after)
         self._drivers: dict[str, Driver] = {}
         self._strays: dict[str, str] = {}  # by run id, the pool that shows something which no run claims
         ledger.listeners.append(self._on_run_changed)

@@ -1,24 +1,28 @@
-"""What can be done with a session. Every way into the hub goes through here."""
+"""What can be done with a session. Every way into the hub goes through here.
+
+The caller's right to the session is checked where its name enters the hub, with `Caller.check_owns`.
+"""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from hub.concurrency.signal import Signal
-from hub.logs.files import LogFile, LogFolder
-from hub.model.errors import Refused, WrongState
+from hub.model.errors import Refused, TooMany, WrongState
 from hub.model.job import Job, SessionKey, Submission
-from hub.model.nodes import Node
-from hub.model.run import Run, State, stop
+from hub.model.run import Run, stop
 from hub.pool.protocol import Pool
 from hub.scheduling.placement import why_impossible
-from hub.sessions.access import Caller, caller_with_token, check_may_use
-from hub.sessions.admission import Admission
-from hub.sessions.classic_jobs import job_for
+from hub.sessions.access import Caller, check_may_use, no_such_session
+from hub.sessions.janitor import Janitor
+from hub.sessions.jobs import classic_job, spec_job
 from hub.sessions.ledger import Ledger
+from hub.sessions.spec import Spec
+from hub.sessions.vault import Vault
 from hub.settings.root import Settings
-from hub.store import consoles, runs
+from hub.settings.section import suggest
+from hub.store import consoles, runs, sessions
 from hub.store.database import Database
 
 
@@ -28,55 +32,49 @@ class Sessions:
         settings: Settings,
         db: Database,
         ledger: Ledger,
-        admission: Admission,
         pools: Mapping[str, Pool],
-        logs: LogFolder,
+        vault: Vault,
+        janitor: Janitor,
     ) -> None:
         self._settings, self._db, self._ledger = settings, db, ledger
-        self._admission, self._pools, self._logs = admission, pools, logs
+        self._pools, self._vault, self._janitor = pools, vault, janitor
 
-    async def sign_in(self, token: str, on_loopback: bool) -> Caller | None:
-        return await caller_with_token(self._db, token, on_loopback)
+    async def submit(
+        self, key: SessionKey, caller: Caller, spec: Spec, request_key: str | None = None
+    ) -> Run:
+        """With a request key that the session has seen, nothing is queued, and the answer is that run."""
+        run = await self._db.read(runs.requested, key, request_key) if request_key else None
+        if run is None:
+            job = spec_job(
+                key, spec, await self._pool_of(key, spec.pool, next(iter(self._pools))), self._settings
+            )
+            await self._vault.reveal(key.user, job.secrets)
+            run = await self._ledger.submit(
+                key, replace(self._vetted(key, caller, job), request_key=request_key)
+            )
+        if request_key and _spec_of(run.job) != spec:
+            raise Refused(f"Idempotency-Key: it was used for another spec, in run {run.number}")
+        return run
 
-    def is_rank_address(self, address: str) -> bool:
-        return any(pool.is_rank_address(address) for pool in self._pools.values())
+    async def restart(self, key: SessionKey, caller: Caller) -> Run:
+        """A spec gets today's profile and defaults. A classic request is repeated as it was resolved."""
+        latest = await self._ledger.find(key)
+        if latest is None:
+            raise no_such_session(key)
+        if not latest.job.classic:
+            return await self.submit(key, caller, _spec_of(latest.job))
+        if not latest.job.ranks or latest.job.pool not in self._pools:
+            raise Refused(f"run {latest.number} left nothing that could be run again; submit a spec")
+        return await self._ledger.submit(key, self._vetted(key, caller, latest.job))
 
-    def problems(self) -> dict[str, str]:
-        """Each pool that cannot be seen just now, with the reason."""
-        return {name: problem for name, pool in self._pools.items() if (problem := pool.problem())}
-
-    def nodes(self, pool: str) -> Sequence[Node]:
-        return self._pools[pool].nodes()
-
-    def changed(self, key: SessionKey) -> Signal:
-        return self._ledger.signal(key)
-
-    async def find(self, key: SessionKey, number: int | None = None) -> Run | None:
-        return await self._ledger.find(key, number)
-
-    def why_waiting(self, run: Run) -> str | None:
-        return self._admission.why_waiting(run)
-
-    def log(self, run: Run, rank: int) -> LogFile:
-        return self._logs.get(run.id, rank)
-
-    async def remember(self, key: SessionKey, fields: Mapping[str, Any]) -> dict[str, Any]:
-        """Lay a console's fields over the session's earlier ones, and return them all."""
-        if not fields:
-            return await self._db.read(consoles.fields, key)
-        return await self._db.write(consoles.lay_over, key, fields)
-
-    async def start(self, key: SessionKey, caller: Caller, fields: Mapping[str, Any]) -> bool:
-        """Queue a classic request; False if a run is under way. An impossible one becomes a failed run."""
-        active = self._ledger.active(key)
-        if active and active.state is not State.STOPPING:
-            return False
-        pool = await self._pool_of(key)
+    async def start(self, key: SessionKey, caller: Caller, fields: Mapping[str, Any]) -> None:
+        """Queue a classic request. An impossible one becomes a failed run, since a console expects one."""
+        pool = await self._pool_of(key, None, self._settings.classic_pool)
         try:
-            submission = self._vetted(key, caller, job_for(key, fields, pool, self._settings))
+            submission = self._vetted(key, caller, classic_job(key, fields, pool, self._settings))
         except Refused as refusal:
             submission = Submission(Job(pool, ()), str(refusal))
-        return await self._ledger.submit(key, submission)
+        await self._ledger.submit(key, submission, after_stop=True)
 
     async def stop(self, key: SessionKey, *, give_up: bool = False) -> bool:
         """False if there is no active run."""
@@ -85,34 +83,52 @@ class Sessions:
         while run := self._ledger.active(key):
             found = True
             after = await self._ledger.change(run, partial(stop, now=time.time(), give_up=give_up))
-            if not after.ended or run.successor is None:
+            if after.next_run is None:
                 break
         return found
 
+    async def delete(self, key: SessionKey) -> None:
+        session_id = await self._ledger.delete(key)
+        if session_id is None:
+            raise no_such_session(key)
+        await self._janitor.purge(session_id)
+
+    async def remember(self, key: SessionKey, fields: Mapping[str, Any]) -> dict[str, Any]:
+        """Lay a console's fields over the session's earlier ones, and return them all."""
+        if not fields:
+            return await self._db.read(consoles.fields, key)
+        return await self._db.write(consoles.lay_over, key, fields)
+
     async def reset(self, key: SessionKey) -> bool:
         """False if the session already stood reset."""
-        latest = await self.find(key)
+        latest = await self._ledger.find(key)
         if latest and not latest.ended:
             raise WrongState(f"run {latest.number} is {latest.state}: stop it before a reset")
         number = latest.number if latest else 0
         if await self.was_reset_after(key, number):
             return False
         await self._db.write(consoles.reset, key, number)
-        self.changed(key).fire()
+        self._ledger.signal(key).fire()
         return True
 
     async def was_reset_after(self, key: SessionKey, number: int) -> bool:
         return await self._db.read(consoles.reset_after, key) == number
 
-    async def _pool_of(self, key: SessionKey) -> str:
+    async def _pool_of(self, key: SessionKey, asked: str | None, default: str) -> str:
         """A session stays in its volume's pool, for as long as the settings have that pool."""
-        pool = await self._db.read(runs.volume_pool, key)
-        return pool if pool is not None and pool in self._pools else self._settings.classic_pool
+        if asked is not None and asked not in self._pools:
+            raise Refused(f"pool: there is none named {asked!r}; {suggest(asked, self._pools)}")
+        home = await self._db.read(sessions.volume_pool, key) if len(self._pools) > 1 else None
+        if home is None or home not in self._pools:
+            return asked or default
+        if asked not in (None, home):
+            raise Refused(f"pool: the session's volume is in the pool {home}; use another task for {asked}")
+        return home
 
     def _vetted(self, key: SessionKey, caller: Caller, job: Job) -> Submission:
         check_may_use(caller, job.pool, self._settings.pools[job.pool])
-        if self._ledger.queued_by_user[key.user] >= (most := self._settings.limits.queued_per_user):
-            raise Refused(f"user {key.user} already has {most} queued runs, which is limits.queued_per_user")
+        if self._ledger.queue.by_user[key.user] >= (most := self._settings.limits.queued_per_user):
+            raise TooMany(f"user {key.user} already has {most} queued runs, which is limits.queued_per_user")
         pool = self._pools[job.pool]
         needs = pool.needs(job)
         if pool.problem():
@@ -120,3 +136,7 @@ class Sessions:
         if reason := why_impossible(needs, pool.nodes()):
             raise Refused(reason)
         return Submission(job)
+
+
+def _spec_of(job: Job) -> Spec:
+    return Spec.model_validate({**job.spec, "env": job.env})

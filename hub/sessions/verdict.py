@@ -46,7 +46,7 @@ def _failure(run: Run, rank: int, view: RankView, lingering: bool) -> Ending | N
         return None if stayed else blame(run, rank, Reason.EXIT_CODE, "ended while the lead still needed it")
     if not _is_over(run, rank, view, lingering):
         return None
-    if record.marks.error is not None:
+    if run.job.markers and record.marks.error is not None:
         return blame(run, rank, Reason.ERROR_MARKER, "printed the error marker")
     if rank == run.job.lead and record.marks.start is None:
         return blame(run, rank, Reason.INIT_FAILED, "exited without printing the start marker")

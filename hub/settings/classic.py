@@ -1,13 +1,6 @@
 """[classic]"""
 
-from ipaddress import IPv4Network, IPv6Network, ip_network
-from typing import Annotated
-
-from pydantic import PlainValidator
-
-from hub.settings.section import Section
-
-Network = Annotated[IPv4Network | IPv6Network, PlainValidator(lambda value: ip_network(str(value)))]
+from hub.settings.section import Network, Section
 
 
 class ClassicSettings(Section):

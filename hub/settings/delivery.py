@@ -1,12 +1,13 @@
 """[ftp] and [status]"""
 
+import posixpath
 from dataclasses import dataclass, field
 from typing import Annotated
 from urllib.parse import unquote, urlsplit
 
-from pydantic import Field, PlainValidator, field_validator
+from pydantic import Field, PlainValidator
 
-from hub.settings.section import Section, UserPath, Whole
+from hub.settings.section import ExistingFile, Section, Whole
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +26,9 @@ class FtpUrl:
     folder: str
     user: str
     password: str = field(repr=False)
+
+    def path_of(self, relative: str) -> str:
+        return posixpath.join(self.folder, relative)
 
 
 def _parse_ftp_url(value: object) -> FtpUrl:
@@ -60,15 +64,8 @@ def _parse_address(value: object) -> Address:
 
 class FtpSettings(Section):
     url: Annotated[FtpUrl, PlainValidator(_parse_ftp_url)] | None = None
-    ca_file: UserPath | None = None
+    ca_file: ExistingFile | None = None
     connections: Whole = Field(4, ge=1, le=64)
-
-    @field_validator("ca_file")
-    @classmethod
-    def _exists(cls, path: UserPath | None) -> UserPath | None:
-        if path and not path.is_file():
-            raise ValueError(f"there is no file {path}")
-        return path
 
 
 class StatusSettings(Section):

@@ -11,4 +11,6 @@ class LimitSettings(Section):
     queued_per_user: Whole = Field(10_000, ge=1)
     first_message: Duration = Field(30.0, gt=0)
     start_timeout: Duration = Field(1200.0, gt=0)
+    longest_start_timeout: Duration = 86400.0
     stop_grace: Duration = 10.0
+    longest_stop_grace: Duration = 600.0

@@ -10,18 +10,9 @@ from pydantic import ValidationError
 
 from hub.model.errors import SettingsError, describe
 from hub.settings.root import Settings
-from hub.settings.section import BadKey
+from hub.settings.wording import in_words
 
 PREFIX = "TRAINHUB_"
-
-_PLAIN_WORDS = {
-    "tuple_type": "should be a list, in [ ]",
-    "dict_type": "should be a table",
-    "model_type": "should be a table",
-    "model_attributes_type": "should be a table",
-    "path_type": "should be a path, in quotes",
-    "missing": "is required",
-}
 
 
 def load_settings(file: Path | None, environment: Mapping[str, str]) -> Settings:
@@ -90,17 +81,7 @@ def _spelled_as_in(table: Mapping[str, Any], word: str) -> str:
 
 def _first_problem(error: ValidationError) -> tuple[str, str]:
     problem = error.errors(include_input=False)[0]
-    path = [str(part) for part in problem["loc"] if part != "[key]"]
-    if path[:1] == ["pools"]:
-        del path[2:3]  # pydantic names the pool's backend there
-    cause = problem.get("ctx", {}).get("error")
-    if isinstance(cause, BadKey):
-        path.append(cause.key)
-    if problem["type"] == "union_tag_invalid":
-        path.append("backend")
-        message = f"should be one of {problem['ctx']['expected_tags']}"
-    elif isinstance(cause, Exception):
-        message = describe(cause)
-    else:
-        message = _PLAIN_WORDS.get(problem["type"], problem["msg"].removeprefix("Input "))
-    return ".".join(part if part.isprintable() else repr(part) for part in path), message
+    where = problem["loc"]
+    if where[:1] == ("pools",):  # pydantic names the pool's backend after its name
+        where = where[:2] + where[3:]
+    return in_words({**problem, "loc": where})

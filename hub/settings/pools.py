@@ -6,9 +6,18 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from hub.settings.classic import Network
 from hub.settings.overlay import PodOverlay
-from hub.settings.section import BadKey, Duration, MountPath, Quantity, Section, UserPath, Whole, matching
+from hub.settings.section import (
+    BadKey,
+    Duration,
+    MountPath,
+    Network,
+    Quantity,
+    Section,
+    UserPath,
+    Whole,
+    matching,
+)
 
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 

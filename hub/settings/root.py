@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from hub.settings.auth import AuthSettings
 from hub.settings.classic import ClassicSettings
 from hub.settings.delivery import FtpSettings, StatusSettings
 from hub.settings.limits import LimitSettings
@@ -11,6 +12,7 @@ from hub.settings.pools import KubernetesPoolSettings, PoolSettings
 from hub.settings.profiles import Profile
 from hub.settings.section import BadKey, Name, Section, suggest
 from hub.settings.server import ServerSettings
+from hub.settings.webhooks import WebhookSettings
 
 
 class Settings(Section):
@@ -20,6 +22,8 @@ class Settings(Section):
     classic: ClassicSettings = ClassicSettings()
     ftp: FtpSettings = FtpSettings.model_validate({})
     status: StatusSettings = StatusSettings()
+    auth: AuthSettings = AuthSettings.model_validate({})
+    webhooks: WebhookSettings = WebhookSettings()
     limits: LimitSettings = LimitSettings.model_validate({})
 
     @property

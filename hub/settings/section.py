@@ -3,10 +3,19 @@
 import difflib
 import re
 from collections.abc import Iterable
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    model_validator,
+)
 
 from hub.model.job import NAME, NAME_RULE
 from hub.model.units import parse_duration, parse_quantity
@@ -36,11 +45,13 @@ class Section(BaseModel):
     def _only_known_keys(cls, data: Any) -> Any:
         for key in data if isinstance(data, dict) else ():
             if key not in cls.model_fields:
-                raise BadKey(key, f"unknown key; {suggest(key, cls.model_fields)}")
+                raise BadKey(key, f"unknown key; {suggest(str(key)[:80], cls.model_fields)}")
         return data
 
 
 def _seconds(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("should be a duration such as 90s, 15m or 2h30m")
     return parse_duration(value) if isinstance(value, str) else value
 
 
@@ -64,9 +75,17 @@ def _no_truth_value(value: object) -> object:
     return value
 
 
+def _existing_file(path: Path) -> Path:
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}")
+    return path
+
+
 Whole = Annotated[int, BeforeValidator(_no_truth_value)]
 Duration = Annotated[float, BeforeValidator(_seconds), Field(ge=0)]
 Quantity = Annotated[str, AfterValidator(_checked_quantity)]
 UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+ExistingFile = Annotated[UserPath, AfterValidator(_existing_file)]
+Network = Annotated[IPv4Network | IPv6Network, PlainValidator(lambda value: ip_network(str(value)))]
 MountPath = Annotated[str, matching(re.compile("/.+"), "an absolute path")]
 Name = Annotated[str, matching(NAME, NAME_RULE)]

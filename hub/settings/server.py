@@ -1,22 +1,24 @@
 """[server]"""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
-from hub.settings.section import Section, UserPath, Whole
+from hub.settings.section import BadKey, Duration, ExistingFile, Network, Section, UserPath, Whole
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 def origin_of(url: str) -> str:
     """The URL's scheme, host and port in one spelling, so that origins can be compared."""
-    parts = urlsplit(url)
-    if parts.scheme not in _DEFAULT_PORTS or not parts.hostname:
-        raise ValueError("should be a URL such as https://console.example.org")
-    return f"{parts.scheme}://{parts.hostname}:{parts.port or _DEFAULT_PORTS[parts.scheme]}"
+    with suppress(ValueError):  # its text would quote the URL, which may hold a secret
+        parts = urlsplit(url)
+        if parts.scheme in _DEFAULT_PORTS and parts.hostname:
+            return f"{parts.scheme}://{parts.hostname}:{parts.port or _DEFAULT_PORTS[parts.scheme]}"
+    raise ValueError("should be a URL such as https://example.org")
 
 
 def _checked_url(url: str) -> str:
@@ -33,3 +35,17 @@ class ServerSettings(Section):
     state: UserPath = Field(Path("state"), validate_default=True)
     url: WebUrl | None = None
     origins: tuple[WebUrl, ...] = ()
+    proxies: tuple[Network, ...] = ()
+    tls_certificate: ExistingFile | None = None
+    tls_key: ExistingFile | None = None
+    ping_interval: Duration = Field(20.0, gt=0, le=54)
+
+    @property
+    def scheme(self) -> str:
+        return "https" if self.tls_certificate else "http"
+
+    @model_validator(mode="after")
+    def _no_key_alone(self) -> Self:
+        if self.tls_key and not self.tls_certificate:
+            raise BadKey("tls_certificate", "is required beside tls_key")
+        return self

@@ -25,6 +25,10 @@ def lay_over(db: Connection, key: SessionKey, newer: Mapping[str, Any]) -> dict[
     return merged
 
 
+def forget(db: Connection, key: SessionKey) -> None:
+    db.execute("DELETE FROM consoles WHERE user = ? AND task = ?", (key.user, key.task))
+
+
 def reset_after(db: Connection, key: SessionKey) -> int | None:
     """The number of the session's latest run when it was last reset; 0 if it had none."""
     row = db.execute(

@@ -19,8 +19,20 @@ MIGRATIONS = (
         user TEXT NOT NULL,
         task TEXT NOT NULL,
         pool TEXT,  -- where its volume is, once a run has been placed
-        UNIQUE (user, task)
+        latest INTEGER NOT NULL DEFAULT 0,  -- its latest run's arrival, state and stamp
+        state TEXT NOT NULL DEFAULT '',
+        stamp INTEGER NOT NULL DEFAULT 0,
+        deleted INTEGER NOT NULL DEFAULT 0,  -- the row stays, as the record of what its runs used
+        purged INTEGER NOT NULL DEFAULT 0  -- its logs and volume are gone too
     );
+    CREATE UNIQUE INDEX sessions_by_name ON sessions (user, task) WHERE NOT deleted;
+    CREATE INDEX sessions_deleted ON sessions (user, task, stamp) WHERE deleted;
+    CREATE INDEX sessions_to_purge ON sessions (id) WHERE deleted AND NOT purged;
+    CREATE INDEX sessions_newest ON sessions (latest) WHERE NOT deleted;
+    CREATE INDEX sessions_by_user ON sessions (user, latest) WHERE NOT deleted;
+    CREATE INDEX sessions_by_state ON sessions (state, latest) WHERE NOT deleted;
+    CREATE INDEX sessions_by_both ON sessions (user, state, latest) WHERE NOT deleted;
+
     CREATE TABLE runs (
         arrival INTEGER PRIMARY KEY AUTOINCREMENT,
         id TEXT NOT NULL UNIQUE,
@@ -29,11 +41,20 @@ MIGRATIONS = (
         state TEXT NOT NULL,
         settled INTEGER NOT NULL,
         archived INTEGER NOT NULL DEFAULT 0,
+        request_key TEXT,
         record TEXT NOT NULL,
         UNIQUE (session_id, number)
     );
     CREATE INDEX runs_unsettled ON runs (arrival) WHERE NOT settled;
     CREATE INDEX runs_unarchived ON runs (arrival) WHERE NOT archived;
+
+    CREATE TABLE labels (
+        name TEXT NOT NULL,
+        value TEXT NOT NULL,
+        arrival INTEGER NOT NULL REFERENCES runs (arrival),
+        PRIMARY KEY (name, arrival)
+    ) WITHOUT ROWID;
+    CREATE INDEX labels_by_value ON labels (name, value, arrival);
 
     CREATE TABLE outbox (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -56,7 +77,20 @@ MIGRATIONS = (
         digest TEXT NOT NULL UNIQUE,
         user TEXT NOT NULL,
         admin INTEGER NOT NULL,
-        created_at REAL NOT NULL
+        description TEXT NOT NULL,
+        created_at REAL NOT NULL,
+        expires_at REAL
+    );
+    CREATE TABLE secrets (
+        user TEXT NOT NULL,
+        name TEXT NOT NULL,
+        sealed BLOB NOT NULL,
+        updated_at REAL NOT NULL,
+        PRIMARY KEY (user, name)
+    );
+    CREATE TABLE webhooks (
+        user TEXT PRIMARY KEY,
+        sealed BLOB NOT NULL  -- its URL and its secret
     );
     """,
 )

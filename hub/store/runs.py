@@ -1,4 +1,6 @@
-"""The sessions and runs tables."""
+"""The runs table."""
+
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -7,50 +9,86 @@ from hub.model.run import Run
 from hub.store.database import Connection
 
 _RECORD = TypeAdapter(Run)
+_OF_SESSION = """SELECT record FROM runs JOIN sessions ON sessions.id = session_id
+                 WHERE user = ?1 AND task = ?2 AND NOT deleted"""
+
+
+def select(db: Connection, sql: str, *arguments: Any) -> list[Run]:
+    return [_RECORD.validate_json(row[0]) for row in db.execute(sql, arguments)]
 
 
 def save(db: Connection, run: Run) -> None:
+    values = run.state, run.settled, _RECORD.dump_json(run).decode(), run.id
+    if not db.execute("UPDATE runs SET state = ?, settled = ?, record = ? WHERE id = ?", values).rowcount:
+        _insert(db, run, values)
     db.execute(
-        "INSERT INTO sessions (id, user, task) VALUES (?, ?, ?) ON CONFLICT (id) DO NOTHING",
-        (run.session_id, run.key.user, run.key.task),
-    )
-    if run.placed:
-        db.execute(
-            "UPDATE sessions SET pool = ?1 WHERE id = ?2 AND pool IS NOT ?1", (run.job.pool, run.session_id)
-        )
-    db.execute(
-        """INSERT INTO runs (id, session_id, number, state, settled, record) VALUES (?, ?, ?, ?, ?, ?)
-           ON CONFLICT (id) DO UPDATE
-           SET state = excluded.state, settled = excluded.settled, record = excluded.record""",
-        (run.id, run.session_id, run.number, run.state, run.settled, _RECORD.dump_json(run).decode()),
+        """UPDATE sessions SET state = ?1, pool = coalesce(?2, pool)
+           WHERE id = ?3 AND stamp = ?4 AND (state != ?1 OR pool IS NOT coalesce(?2, pool))""",
+        (run.state, run.job.pool if run.placed else None, run.session_id, run.stamp),
     )
     if run.ended and not run.placed:  # it has no logs
         mark_archived(db, run.id)
 
 
+def _insert(db: Connection, run: Run, values: tuple[Any, ...]) -> None:
+    if run.number == 1:
+        db.execute(
+            "INSERT INTO sessions (id, user, task) VALUES (?, ?, ?)",
+            (run.session_id, run.key.user, run.key.task),
+        )
+    arrival = db.execute(
+        """INSERT INTO runs (state, settled, record, id, session_id, number, request_key)
+           VALUES (?, ?, ?, ?, ?, ?, ?)""",
+        (*values, run.session_id, run.number, run.request_key),
+    ).lastrowid
+    db.execute(
+        "UPDATE sessions SET latest = ?, stamp = ?, state = ? WHERE id = ?",
+        (arrival, run.stamp, run.state, run.session_id),
+    )
+    labels = [(name, value, arrival) for name, value in run.job.spec.get("labels", {}).items()]
+    db.executemany("INSERT INTO labels (name, value, arrival) VALUES (?, ?, ?)", labels)
+
+
 def find(db: Connection, key: SessionKey, number: int | None = None) -> Run | None:
     """The session's run of that number, or its latest."""
-    row = db.execute(
-        """SELECT record FROM runs JOIN sessions ON sessions.id = session_id
-           WHERE user = ?1 AND task = ?2 AND (?3 IS NULL OR number = ?3) ORDER BY number DESC LIMIT 1""",
-        (key.user, key.task, number),
-    ).fetchone()
-    return _RECORD.validate_json(row[0]) if row else None
+    if number is None:
+        return next(iter(select(db, f"{_OF_SESSION} AND arrival = latest", key.user, key.task)), None)
+    return next(iter(select(db, f"{_OF_SESSION} AND number = ?3", key.user, key.task, number)), None)
 
 
-def volume_pool(db: Connection, key: SessionKey) -> str | None:
-    row = db.execute("SELECT pool FROM sessions WHERE user = ? AND task = ?", (key.user, key.task)).fetchone()
-    return row[0] if row else None
+def latest_and_stamp(db: Connection, key: SessionKey) -> tuple[Run | None, int]:
+    """The stamp also counts deleted sessions of that name, whose archives are still on the FTP server."""
+    if latest := find(db, key):
+        return latest, latest.stamp
+    sql = "SELECT coalesce(max(stamp), 0) FROM sessions WHERE user = ? AND task = ? AND deleted"
+    return None, db.execute(sql, (key.user, key.task)).fetchone()[0]
+
+
+def requested(db: Connection, key: SessionKey, request_key: str) -> Run | None:
+    return next(
+        iter(select(db, f"{_OF_SESSION} AND request_key = ?3", key.user, key.task, request_key)), None
+    )
+
+
+def by_id(db: Connection, run_id: str) -> Run:
+    return select(db, "SELECT record FROM runs WHERE id = ?", run_id)[0]
+
+
+def of_session(db: Connection, session_id: str) -> list[Run]:
+    return select(db, "SELECT record FROM runs WHERE session_id = ?", session_id)
+
+
+def count(db: Connection) -> int:
+    """No run's row is ever removed."""
+    return int(db.execute("SELECT coalesce(max(arrival), 0) FROM runs").fetchone()[0])
 
 
 def unsettled(db: Connection) -> list[Run]:
-    rows = db.execute("SELECT record FROM runs WHERE NOT settled ORDER BY arrival")
-    return [_RECORD.validate_json(record) for (record,) in rows]
+    return select(db, "SELECT record FROM runs WHERE NOT settled ORDER BY arrival")
 
 
 def unarchived(db: Connection) -> list[Run]:
-    rows = db.execute("SELECT record FROM runs WHERE NOT archived AND state != 'queued' ORDER BY arrival")
-    return [_RECORD.validate_json(record) for (record,) in rows]
+    return select(db, "SELECT record FROM runs WHERE NOT archived AND state != 'queued' ORDER BY arrival")
 
 
 def mark_archived(db: Connection, run_id: str) -> None:

@@ -1,26 +1,47 @@
 """Tokens, of which only a digest is kept. They are long and random, so a fast hash is enough."""
 
 import hashlib
-import secrets
+from dataclasses import astuple, dataclass
 
 from hub.store.database import Connection
 
-
-def add(db: Connection, token: str, user: str, admin: bool, now: float) -> None:
-    db.execute(
-        "INSERT INTO tokens (id, digest, user, admin, created_at) VALUES (?, ?, ?, ?, ?)",
-        (secrets.token_hex(8), _digest(token), user, admin, now),
-    )
+_COLUMNS = "id, user, admin, description, created_at, expires_at"
 
 
-def holder(db: Connection, token: str) -> tuple[str, bool] | None:
-    """The user whom the token names, and whether they are an administrator."""
-    row = db.execute("SELECT user, admin FROM tokens WHERE digest = ?", (_digest(token),)).fetchone()
-    return (row[0], bool(row[1])) if row else None
+@dataclass(frozen=True, slots=True)
+class TokenRecord:
+    id: str
+    user: str
+    admin: bool
+    description: str
+    created_at: float
+    expires_at: float | None
+
+
+def add(db: Connection, token: str, record: TokenRecord) -> None:
+    sql = f"INSERT INTO tokens (digest, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
+    db.execute(sql, (_digest(token), *astuple(record)))
+
+
+def find(db: Connection, token: str) -> TokenRecord | None:
+    return next(iter(_select(db, "WHERE digest = ?", _digest(token))), None)
+
+
+def every(db: Connection) -> list[TokenRecord]:
+    return _select(db, "ORDER BY created_at")
 
 
 def any_exist(db: Connection) -> bool:
     return db.execute("SELECT 1 FROM tokens").fetchone() is not None
+
+
+def remove(db: Connection, token_id: str) -> bool:
+    return db.execute("DELETE FROM tokens WHERE id = ?", (token_id,)).rowcount > 0
+
+
+def _select(db: Connection, clause: str, *arguments: str) -> list[TokenRecord]:
+    rows = db.execute(f"SELECT {_COLUMNS} FROM tokens {clause}", arguments)
+    return [TokenRecord(token_id, user, bool(admin), *rest) for token_id, user, admin, *rest in rows]
 
 
 def _digest(token: str) -> str:

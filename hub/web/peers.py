@@ -1,31 +1,58 @@
 """Where a connection comes from: its address, and the page that opened it."""
 
-from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from starlette.types import Scope
 
+from hub.model.errors import Forbidden
 from hub.settings.server import ServerSettings, origin_of
 
-
-def address_of(scope: Scope) -> IPv4Address | IPv6Address:
-    """The socket's own peer. No header can change it."""
-    address = ip_address(scope["client"][0].partition("%")[0])
-    return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
+Address = IPv4Address | IPv6Address
 
 
-class Origins:
-    """The Host header is no guide to the hub's own origin: DNS rebinding lets any page choose it."""
+def header_values(scope: Scope, name: bytes) -> list[str]:
+    return [value.decode("latin-1") for key, value in scope["headers"] if key.lower() == name]
 
+
+class Peers:
     def __init__(self, server: ServerSettings, port: int) -> None:
-        loopback = [f"http://{host}:{port}" for host in ("127.0.0.1", "localhost", "[::1]")]
-        self._allowed = {origin_of(url) for url in (*loopback, *server.origins, server.url) if url}
+        # The Host header is no guide to the hub's own origin: DNS rebinding lets any page choose it.
+        loopback = [f"{server.scheme}://{host}:{port}" for host in ("127.0.0.1", "localhost", "[::1]")]
+        self._origins = {origin_of(url) for url in (*loopback, *server.origins, server.url) if url}
+        self._proxies = server.proxies
 
-    def allow(self, headers: Iterable[tuple[bytes, bytes]]) -> bool:
+    def address(self, scope: Scope) -> Address | None:
+        """The client's. X-Forwarded-For is believed only as far back as named proxies have passed it on.
+
+        None if such a proxy gave something that is no address.
+        """
+        address = _parse(scope["client"][0])
+        chain = [hop for value in header_values(scope, b"x-forwarded-for") for hop in value.split(",")]
+        while chain and address and any(address in network for network in self._proxies):
+            address = _parse(chain.pop())
+        return address
+
+    def is_loopback(self, scope: Scope) -> bool:
+        address = self.address(scope)
+        return address is not None and address.is_loopback
+
+    def allows_origin(self, origin: str) -> bool:
         try:
-            given = [
-                origin_of(value.decode("latin-1")) for name, value in headers if name.lower() == b"origin"
-            ]
+            return origin_of(origin) in self._origins
         except ValueError:
             return False
-        return self._allowed.issuperset(given)
+
+    def check_origin(self, scope: Scope) -> None:
+        if not all(map(self.allows_origin, header_values(scope, b"origin"))):
+            raise Forbidden("the page's Origin is neither the hub's own (server.url) nor in server.origins")
+
+
+def _parse(text: str) -> Address | None:
+    host = text.strip()
+    if host.startswith("[") or host.count(":") == 1:  # with a port
+        host = host.removeprefix("[").partition("]" if "]" in host else ":")[0]
+    try:
+        address = ip_address(host.partition("%")[0])
+    except ValueError:
+        return None
+    return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address

@@ -1,40 +1,119 @@
-"""The HTTP routes, and which connections go to the classic socket instead."""
+"""All routes and both sockets, as one ASGI application."""
 
-from fastapi import FastAPI, Request
+import logging
+import sqlite3
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from pydantic import TypeAdapter
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from hub.sessions.service import Sessions
-from hub.settings.root import Settings
+from hub.model.errors import HubError
+from hub.model.job import NAME_RULE
+from hub.sessions.facade import Hub
+from hub.settings.wording import in_words
+from hub.web.api import accounts, logs, sessions
+from hub.web.api.gate import OPENAPI_PATH, PREFIX, Gate
+from hub.web.api.parameters import TheHub, only_known_parameters
 from hub.web.classic.socket import ClassicSocket
-from hub.web.peers import Origins, address_of
+from hub.web.peers import Peers
+from hub.web.problems import MEDIA_TYPE, Problem, problem, problem_for
+from hub.web.stream.socket import StreamSocket
+
+logger = logging.getLogger("hub")
+
+health = APIRouter(include_in_schema=False)
+ROUTERS = {"": [health], PREFIX: [sessions.router, logs.router, accounts.router]}
 
 
-def build_application(settings: Settings, sessions: Sessions, port: int) -> ASGIApp:
-    classic = ClassicSocket(settings, sessions, Origins(settings.server, port))
-    http = _http_routes(sessions)
+def build_application(hub: Hub, port: int) -> ASGIApp:
+    peers, routes = Peers(hub.settings.server, port), build_routes()
+    routes.state.hub, routes.state.peers = hub, peers
+    # By the kind of connection, and whether its path is under /api/.
+    handlers: dict[tuple[str, bool], ASGIApp] = {
+        ("http", True): Gate(routes, hub, peers),
+        ("http", False): routes,
+        ("websocket", True): Gate(StreamSocket(hub), hub, peers),
+        ("websocket", False): ClassicSocket(hub, peers),
+    }
 
     async def application(scope: Scope, receive: Receive, send: Send) -> None:
-        is_classic = scope["type"] == "websocket" and not scope["path"].startswith("/api/")
-        await (classic if is_classic else http)(scope, receive, send)
+        await handlers[scope["type"], scope["path"].startswith("/api/")](scope, receive, send)
 
     return application
 
 
-def _http_routes(sessions: Sessions) -> FastAPI:
-    routes = FastAPI(title="trainhub", openapi_url=None)
+class _Routes(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """The gate asks for the token, so FastAPI does not know of it."""
+        schema = super().openapi()
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        schema["components"]["schemas"]["Problem"] = TypeAdapter(Problem).json_schema()
+        schema["security"] = [{"token": []}]
+        return schema
 
-    @routes.get("/healthz")
-    async def healthz() -> JSONResponse:
-        return JSONResponse({"status": "ok"})
 
-    @routes.get("/readyz")
-    async def readyz(request: Request) -> JSONResponse:
-        problems = sessions.problems()
-        if not problems:
-            return JSONResponse({"status": "ok"})
-        if not address_of(request.scope).is_loopback:  # a reason may name hosts and accounts
-            problems = dict.fromkeys(problems, "cannot be seen; the hub's log says why")
-        return JSONResponse({"status": "unavailable", "pools": problems}, status_code=503)
-
+def build_routes() -> FastAPI:
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    routes = _Routes(
+        title="trainhub",
+        version=version("trainhub"),
+        openapi_url=OPENAPI_PATH,
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        responses={"4XX": {"description": "`detail` names the cause.", "content": content}},
+    )
+    for prefix, routers in ROUTERS.items():
+        for router in routers:
+            routes.include_router(
+                router, prefix=prefix, dependencies=[Depends(only_known_parameters)] if prefix else []
+            )
+    for kind in (HubError, HTTPException, RequestValidationError, sqlite3.Error):
+        routes.add_exception_handler(kind, _as_problem)
     return routes
+
+
+async def _as_problem(connection: HTTPConnection, error: Exception) -> Response:
+    if isinstance(error, HubError):
+        return problem_for(error)
+    if isinstance(error, HTTPException):
+        return problem(error.status_code, error.detail, dict(error.headers or {}))
+    if isinstance(error, RequestValidationError):
+        return problem(422, "; ".join(map(_mistake, error.errors()[:5])))
+    logger.error("the database failed: %s", error)
+    return problem(503, f"the hub's database failed: {error}")
+
+
+def _mistake(error: Any) -> str:
+    """Never the value itself, which may be a secret."""
+    if error["type"] == "json_invalid":
+        return f"the body is not JSON: {error['ctx']['error']}"
+    key, message = in_words({**error, "loc": error["loc"][1:]})
+    if not key:
+        return "the body should be a JSON object, sent with Content-Type: application/json"
+    return (
+        f"{key}: should be {NAME_RULE}" if error["type"] == "string_pattern_mismatch" else f"{key}: {message}"
+    )
+
+
+@health.get("/healthz")
+async def healthz() -> JSONResponse:
+    return JSONResponse({"status": "ok"})
+
+
+@health.get("/readyz")
+async def readyz(request: Request, hub: TheHub) -> JSONResponse:
+    problems = hub.overview.problems()
+    if not problems:
+        return JSONResponse({"status": "ok"})
+    if not request.app.state.peers.is_loopback(request.scope):  # a reason may name hosts and accounts
+        problems = dict.fromkeys(problems, "cannot be seen; the hub's log says why")
+    return JSONResponse({"status": "unavailable", "pools": problems}, status_code=503)

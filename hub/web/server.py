@@ -2,17 +2,17 @@
 
 import asyncio
 import socket
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import uvicorn
 from starlette.types import ASGIApp
 
-from hub.model.errors import SettingsError
+from hub.model.errors import SettingsError, describe
 from hub.settings.root import Settings
 from hub.settings.server import ServerSettings
 
-_PING_SECONDS = 20.0
 _BACKLOG = 4096
 # A message up to this many times the limit is read and answered; a larger one closes its socket with 1009.
 _OVERSIZE_READ = 4
@@ -37,7 +37,23 @@ def listen(server: ServerSettings) -> socket.socket:
         ) from None
 
 
-async def serve_on(listener: socket.socket, application: ASGIApp, settings: Settings) -> None:
+def tls_context(server: ServerSettings) -> ssl.SSLContext | None:
+    if server.tls_certificate is None:
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(server.tls_certificate, server.tls_key, password="")
+    except OSError as error:
+        raise SettingsError(
+            "server.tls_certificate and server.tls_key: should be a PEM certificate and its key, without a"
+            f" passphrase: {describe(error)}"
+        ) from None
+    return context
+
+
+async def serve_on(
+    listener: socket.socket, tls: ssl.SSLContext | None, application: ASGIApp, settings: Settings
+) -> None:
     """Until cancelled. Then it closes the sockets with 1012, which tells consoles to come back."""
     server = _Server(
         uvicorn.Config(
@@ -46,9 +62,10 @@ async def serve_on(listener: socket.socket, application: ASGIApp, settings: Sett
             http="h11",
             ws="websockets-sansio",
             ws_max_size=settings.limits.message_bytes * _OVERSIZE_READ,
-            ws_ping_interval=_PING_SECONDS,
+            ws_ping_interval=settings.server.ping_interval,
             ws_ping_timeout=None,  # a pong is late whenever a console is behind with its lines
             ws_per_message_deflate=False,
+            ssl_context_factory=(lambda *_: tls) if tls else None,
             proxy_headers=False,
             server_header=False,
             lifespan="off",

@@ -1,24 +1,18 @@
-import sqlite3
 import stat
-from contextlib import closing
 
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
-
-from hub.store import tokens
 
 
 def refusal(hub, path="", **options):
     with pytest.raises(InvalidStatus) as refused:
         hub.connect(path, **options)
-    assert refused.value.response.status_code == 403
+    assert refused.value.response.status_code in (401, 403)
     return refused.value.response.body.decode()
 
 
 def user_token(hub, user):
-    with closing(sqlite3.connect(hub.state / "hub.db")) as db, db:
-        tokens.add(db, f"token-of-{user}", user, admin=False, now=0)
-    return f"?token=token-of-{user}"
+    return f"?token={hub.api.as_user(user).token}"
 
 
 def test_nobody_is_trusted_by_default_and_no_header_changes_that(local):
@@ -38,7 +32,6 @@ def test_the_administrators_token(local):
 
     hub.restart().connect(f"?token={token}").join().start().expect(10, 12, 13)
     assert "not valid" in refusal(hub, f"?token={token}x")
-    refusal(hub, f"api/v1/other?token={token}")
     assert token not in hub.output
     assert not any(token.encode() in part.read_bytes() for part in hub.state.glob("hub.db*"))
 
@@ -72,3 +65,18 @@ def test_origins(local):
     foreign = ["http://console.example.org", "https://console.example.org.evil.test", "http://127.0.0.1:1"]
     for origin in (*foreign, "null", "", "http://[", f"http://evil.test:{hub.port}"):
         assert "server.origins" in refusal(hub, f"?token={token}", origin=origin)
+
+
+def test_behind_a_named_proxy_the_clients_own_address_decides(local):
+    hub = local.serve(
+        {"shared": False}, classic={"trusted": ["192.0.2.7", "127.0.0.2"]}, server={"proxies": ["127.0.0.2"]}
+    )
+
+    def through(proxy, forwarded):
+        return {"source_address": (proxy, 0), "additional_headers": {"X-Forwarded-For": forwarded}}
+
+    console = hub.connect(**through("127.0.0.2", "198.51.100.1, 192.0.2.7:5555")).join()
+    assert "on the hub's machine" in console.start().expect(14)["log"]
+    assert "198.51.100.1 is not" in refusal(hub, **through("127.0.0.2", "192.0.2.7, 198.51.100.1"))
+    assert "127.0.0.3 is not" in refusal(hub, **through("127.0.0.3", "192.0.2.7"))
+    refusal(hub, **through("127.0.0.2", "192.0.2.7, unknown"))

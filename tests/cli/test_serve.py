@@ -58,8 +58,9 @@ def test_a_pool_with_unfinished_runs_cannot_be_dropped(local):
     assert "pools.main: run 1 of 7/42 is still in this pool" in complaint(local.hub)
 
 
-def test_a_local_hub_never_imports_kubernetes():
-    check = "import sys, hub.cli.serving, hub.local.pool; sys.exit('kubernetes' in sys.modules)"
+def test_a_local_hub_imports_nothing_heavy_that_it_does_not_need():
+    check = "import sys, hub.cli.serving, hub.local.pool;"
+    check += "sys.exit(bool({'kubernetes', 'aiohttp', 'cryptography'} & sys.modules.keys()))"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 

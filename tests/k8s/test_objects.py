@@ -191,3 +191,27 @@ def test_a_rank_is_never_trusted_as_a_console(k8s):
     console.until(13)
     assert "403" in console.lines[0]
     assert "is a rank's pod" in console.lines[-1]
+
+
+def test_a_specs_sizes_reach_the_pod_and_a_gap_is_stated_on_the_stream(k8s):
+    api = k8s.serve({"memory": "1Gi"}).api
+    spec = {
+        "cpus": 0.5,
+        "memory": "128Mi",
+        "shm": "96Mi",
+        "gpu_type": "test-gpu",
+        "image": IMAGE,
+        "stop_grace": 45,
+    }
+    run_id = api.submit("echo seen; sleep 600", **spec)["run_id"]
+    api.stream().until("log", "seen")
+    pod = k8s.ranks()[0]["spec"]
+    assert pod["containers"][0]["resources"]["limits"] == {"cpu": "500m", "memory": "128Mi"}
+    assert (pod["volumes"][1]["emptyDir"]["sizeLimit"], pod["terminationGracePeriodSeconds"]) == ("96Mi", 75)
+
+    k8s.hub.kill()
+    k8s.namespace.kubectl("delete", "pod", f"rank0-pod-{run_id}", "--grace-period=1")
+    stream = k8s.hub.start().api.stream()
+    stream.until("end")
+    detail = "the pod was deleted before its log was read to the end"
+    assert stream.of("gap") == [{"type": "gap", "run": 1, "rank": 0, "offset": 17, "detail": detail}]

@@ -28,7 +28,7 @@ def test_a_withdrawn_run_is_admitted_again_only_once_its_pods_are_gone():
 
 
 def test_stamps_grow_even_if_the_clock_does_not():
-    second = transitions.create("b", "s", KEY, Submission(job()), queued(), now=50)
+    second = transitions.create("b", "s", KEY, 2, Submission(job()), queued().stamp, now=50)
     assert (second.number, second.stamp) == (2, 101)
 
 

@@ -71,5 +71,5 @@ def test_a_gang_that_only_fits_one_way_is_found():
     nodes = [Node(name, {"gpus": 8}) for name in "ab"]
     assert (
         "".join(node for node, _ in decide(gang("r", 4, 3, 3, 2, 2, 2), nodes=nodes).admitted["r"])
-        == "abbaab"
+        == "abbbaa"
     )

@@ -8,6 +8,15 @@ from tests.support.waiting import free_port, is_listening, until
 PASSWORD = "s3cret-word"
 
 
+def make_certificate(folder):
+    """Self-signed, for 127.0.0.1."""
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
+    subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
+    make = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", *subject]
+    subprocess.run([*make, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    return certificate, key
+
+
 class Vsftpd:
     def __init__(self, folder):
         self.folder, self.root, self.port = folder, folder / "root", free_port()
@@ -51,10 +60,7 @@ class Vsftpd:
 
     def require_tls(self):
         """Returns the certificate to trust."""
-        certificate, key = self.folder / "certificate.pem", self.folder / "key.pem"
-        subject = ["-subj", "/CN=ftp", "-addext", "subjectAltName=IP:127.0.0.1"]
-        make = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", *subject]
-        subprocess.run([*make, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+        certificate, key = make_certificate(self.folder)
         switches = ["ssl_enable", "allow_anon_ssl", "force_anon_data_ssl", "force_anon_logins_ssl"]
         switches += ["require_ssl_reuse", "strict_ssl_read_eof"]
         self.start(rsa_cert_file=certificate, rsa_private_key_file=key, **dict.fromkeys(switches, "YES"))

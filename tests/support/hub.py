@@ -9,6 +9,7 @@ import urllib.request
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from tests.support.api import Api
 from tests.support.console import Console
 from tests.support.waiting import free_port, until
 
@@ -54,10 +55,10 @@ class Hub:
     def configure(self, settings):
         self.config.write_text("".join(f"{key} = {as_toml(value)}\n" for key, value in settings.items()))
 
-    def spawn(self):
+    def spawn(self, *options):
         with (self.folder / "hub.out").open("ab") as output:
             return subprocess.Popen(
-                [sys.executable, "-m", "hub", "serve", "--config", self.config],
+                [sys.executable, "-m", "hub", "serve", "--config", self.config, *options],
                 env={**clean_environment(), **self.variables},
                 cwd=self.folder,
                 stdout=output,
@@ -87,6 +88,11 @@ class Hub:
 
     def join(self, tid=42, **content):
         return self.connect().join(tid, **content)
+
+    @property
+    def api(self):
+        """The REST routes, as the first administrator."""
+        return Api(self.port, (self.state / "admin.token").read_text().strip(), self._consoles)
 
     def get(self, path):
         try:

@@ -22,6 +22,7 @@ def _cluster_is_up():
 NEEDS = {
     "kubernetes": (_cluster_is_up, "run `scripts/testcluster up` (Debian, root, micromamba, cgroup v1)"),
     "vsftpd": (lambda: VSFTPD and shutil.which("openssl"), "install vsftpd and openssl"),
+    "openssl": (lambda: shutil.which("openssl"), "install openssl"),
     "busybox": (lambda: shutil.which("busybox"), "install busybox"),
     "git": (lambda: shutil.which("git") and (Path(__file__).parents[2] / ".git").exists(), "use a git clone"),
 }

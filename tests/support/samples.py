@@ -2,6 +2,7 @@ from dataclasses import replace
 
 from hub.model import run as transitions
 from hub.model.job import Job, RankRequest, SessionKey, Submission
+from hub.store import runs
 
 KEY = SessionKey("7", "42")
 
@@ -11,7 +12,7 @@ def job(*gpus, **more):
 
 
 def queued(the_job=None):
-    return transitions.create("runid", "sessionid", KEY, Submission(the_job or job()), None, now=100.5)
+    return transitions.create("runid", "sessionid", KEY, 1, Submission(the_job or job()), 0, now=100.5)
 
 
 def admitted(the_job=None):
@@ -25,3 +26,12 @@ def running(the_job=None):
     run = admitted(the_job)
     run = transitions.with_ranks(run, [replace(rank, uid="uid", address="10.0.0.1") for rank in run.ranks])
     return transitions.begin(transitions.come_up(run, 102), 103)
+
+
+def fill_with_sessions(db, count):
+    """Ended sessions of 100 users, in sweeps of 50."""
+    template = transitions.stop(queued(), 101, give_up=False)
+    for n in range(count):
+        its_job = job(spec={"command": "true", "labels": {"sweep": f"s{n // 50}", "lr": str(n % 50)}})
+        key = SessionKey(f"u{n % 100}", f"t{n}")
+        runs.save(db, replace(template, id=f"r{n}", session_id=f"s{n}", key=key, job=its_job))

@@ -74,6 +74,9 @@ class LocalSite(Site):
     def ranks(self, run_id="*"):
         return sorted(self.hub.state.glob(f"local/main/{run_id}/[0-9]*"))
 
+    def volumes(self):
+        return list(self.hub.state.glob("volumes/*"))
+
     def destroy(self, run_id, rank):
         folder = self.hub.state / "local/main" / run_id / str(rank)
         self._kill_rank(folder, signal.SIGTERM)
@@ -101,6 +104,9 @@ class KubernetesSite(Site):
 
     def ranks(self, run_id=None):
         return self.namespace.get("pods", "-l", "trainhub/run" + (f"={run_id}" if run_id else ""))
+
+    def volumes(self):
+        return self.namespace.names("persistentvolumeclaims")
 
     def destroy(self, run_id, rank):
         self.namespace.kubectl("delete", "pod", f"gpu{rank}-pod-{run_id}", "--grace-period=1")

@@ -3,76 +3,59 @@
 import asyncio
 import logging
 import sqlite3
-from contextlib import suppress
-from urllib.parse import parse_qs
 
 from starlette.types import Receive, Scope, Send
-from uvicorn.protocols.utils import ClientDisconnected
 
-from hub.model.errors import HubError, WrongState
+from hub.concurrency.together import until_one_fails
+from hub.model.errors import Forbidden, HubError, NotSignedIn, WrongState
 from hub.model.job import SessionKey
 from hub.sessions.access import Caller
-from hub.sessions.service import Sessions
-from hub.settings.root import Settings
+from hub.sessions.facade import Hub
 from hub.web.classic.frames import Code, Frames, NodeLists
 from hub.web.classic.messages import Command, Malformed, Order, parse_join, parse_order
 from hub.web.classic.viewer import Viewer
-from hub.web.peers import Origins, address_of
+from hub.web.peers import Peers
+from hub.web.problems import problem_for
+from hub.web.sockets import Closed, hold_open, query_of
 
 logger = logging.getLogger("hub")
-
-_POLICY_VIOLATION = 1008
-
-
-class _NotLetIn(HubError):
-    pass
-
-
-class _Closed(Exception):
-    pass
 
 
 class ClassicSocket:
     """An ASGI application."""
 
-    def __init__(self, settings: Settings, sessions: Sessions, origins: Origins) -> None:
-        self._settings, self._sessions, self._origins = settings, sessions, origins
-        self._lists = NodeLists(lambda: sessions.nodes(settings.classic_pool))
+    def __init__(self, hub: Hub, peers: Peers) -> None:
+        self._hub, self._peers = hub, peers
+        self._lists = NodeLists(lambda: hub.overview.nodes(hub.settings.classic_pool))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await receive()
         try:
             caller = await self._identify(scope)
-        except _NotLetIn as refusal:
-            logger.warning("refused a socket from %s: %s", address_of(scope), refusal)
-            await send({"type": "websocket.http.response.start", "status": 403, "headers": []})
-            await send({"type": "websocket.http.response.body", "body": f"{refusal}\n".encode()})
-            return
-        await send({"type": "websocket.accept"})
-        with suppress(_Closed, ClientDisconnected):
-            await _Console(self._settings, self._sessions, caller, receive, Frames(send, self._lists)).serve()
-            await send({"type": "websocket.close", "code": _POLICY_VIOLATION})
+        except HubError as refusal:
+            logger.warning("refused a classic socket from %s: %s", self._peers.address(scope), refusal)
+            await problem_for(refusal)(scope, receive, send)
+        else:
+            console = _Console(self._hub, caller, receive, Frames(send, self._lists))
+            await hold_open(self._hub.access, caller, send, console.serve())
 
     async def _identify(self, scope: Scope) -> Caller:
-        address = address_of(scope)
-        if not self._origins.allow(scope["headers"]):
-            raise _NotLetIn("the page's Origin is neither the hub's own (server.url) nor in server.origins")
-        if tokens := parse_qs(scope["query_string"].decode("latin-1")).get("token"):
-            if caller := await self._sessions.sign_in(tokens[0], address.is_loopback):
-                return caller
-            raise _NotLetIn("the token is not valid")
-        if not any(address in network for network in self._settings.classic.trusted):
-            raise _NotLetIn(f"{address} is not in classic.trusted, and no ?token= was given")
-        if self._sessions.is_rank_address(str(address)):
-            raise _NotLetIn(f"{address} is a rank's pod, which classic.trusted must not cover")
-        return Caller(None, privileged=True, on_loopback=address.is_loopback)
+        self._peers.check_origin(scope)
+        if token := query_of(scope).get("token"):
+            return await self._hub.access.sign_in(token, self._peers.is_loopback(scope))
+        address = self._peers.address(scope)
+        if address is None or not any(address in network for network in self._hub.settings.classic.trusted):
+            raise NotSignedIn(
+                f"{address or 'the address'} is not in classic.trusted, and no ?token= was given"
+            )
+        if self._hub.overview.is_rank_address(str(address)):
+            raise Forbidden(f"{address} is a rank's pod, which classic.trusted must not cover")
+        return Caller("", privileged=True, on_loopback=address.is_loopback)
 
 
 class _Console:
-    def __init__(
-        self, settings: Settings, sessions: Sessions, caller: Caller, receive: Receive, frames: Frames
-    ) -> None:
-        self._limits, self._sessions, self._caller = settings.limits, sessions, caller
+    def __init__(self, hub: Hub, caller: Caller, receive: Receive, frames: Frames) -> None:
+        self._hub, self._limits, self._sessions, self._caller = hub, hub.settings.limits, hub.sessions, caller
         self._receive, self._frames = receive, frames
 
     async def serve(self) -> None:
@@ -82,13 +65,7 @@ class _Console:
         except (HubError, sqlite3.Error) as problem:
             await self._complain(problem)
             return
-        tasks = [asyncio.create_task(viewer.follow()), asyncio.create_task(self._take_orders(key, viewer))]
-        try:
-            await asyncio.gather(*tasks)
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+        await until_one_fails(viewer.follow(), self._take_orders(key, viewer))
 
     async def _join(self) -> tuple[SessionKey, Viewer]:
         try:
@@ -98,9 +75,8 @@ class _Console:
             raise Malformed(
                 f"no first message came within {self._limits.first_message:g} s (limits.first_message)"
             ) from None
-        if not self._caller.may_act_on(join.key):
-            raise _NotLetIn(f"the token is for user {self._caller.user}, not for user {join.key.user}")
-        viewer = Viewer(self._sessions, join.key, self._frames)
+        self._caller.check_owns(join.key)
+        viewer = Viewer(self._hub, join.key, self._frames)
         await viewer.seek(join.run, join.offset)
         if join.fields:
             await self._sessions.remember(join.key, join.fields)
@@ -121,7 +97,10 @@ class _Console:
         fields = await self._sessions.remember(key, order.fields)
         match order.command:
             case Command.START:
-                return await self._sessions.start(key, self._caller, fields)
+                try:
+                    await self._sessions.start(key, self._caller, fields)
+                except WrongState:
+                    return False
             case Command.STOP:
                 if not await self._sessions.stop(key):
                     raise WrongState("there is no active run to stop")
@@ -134,7 +113,7 @@ class _Console:
     async def _next_text(self) -> str:
         message = await self._receive()
         if message["type"] != "websocket.receive":
-            raise _Closed
+            raise Closed
         text: str | None = message.get("text")
         if text is None:
             raise Malformed("the message is binary; send JSON in a text frame")

@@ -5,26 +5,26 @@ from collections.abc import AsyncIterator
 from typing import NoReturn
 
 from hub.logs.files import LogFile
-from hub.logs.lines import LineCutter, line_around, start_of_last_lines
+from hub.logs.lines import LineReader, line_around, start_of_last_lines
 from hub.model.job import SessionKey
 from hub.model.markers import DONE, ERROR, START
 from hub.model.run import Reason, Run, State
-from hub.sessions.service import Sessions
+from hub.sessions.facade import Hub
 from hub.web.classic.frames import Code, Frames
 from hub.web.classic.messages import Malformed
 
 REPLAYED_LINES = 5000
 _TIMED_OUT = b"Connection timed out"
-_CHUNK = 2**15
+_LAST_WORDS = (DONE + b"\n", ERROR + b"\n")
 _LINES_PER_TURN = 32
 
 
 class Viewer:
     """It works from the committed runs and its own offset, so it misses nothing however far behind it is."""
 
-    def __init__(self, sessions: Sessions, key: SessionKey, frames: Frames) -> None:
-        self._sessions, self._key, self._frames = sessions, key, frames
-        self._changed = sessions.changed(key)
+    def __init__(self, hub: Hub, key: SessionKey, frames: Frames) -> None:
+        self._sessions, self._overview, self._key, self._frames = hub.sessions, hub.overview, key, frames
+        self._changed = hub.overview.changed(key)
         self._wake = asyncio.Event()
         self._run: Run | None = None
         self._offset = 0
@@ -34,7 +34,7 @@ class Viewer:
     async def seek(self, number: int | None, offset: int | None) -> None:
         """Choose where the story begins."""
         self._resuming = offset is not None
-        run = self._run = await self._sessions.find(self._key, number or None)
+        run = self._run = await self._overview.find(self._key, number or None)
         if run is None and (number or offset):
             raise Malformed(f"the session {self._key} has no run {number or 'yet'}")
         if run and offset is not None:
@@ -53,7 +53,7 @@ class Viewer:
             self._told = await self._say_state(self._run)
 
     async def repeat_state(self) -> None:
-        await self._say_state(await self._sessions.find(self._key))
+        await self._say_state(await self._overview.find(self._key))
 
     async def follow(self) -> NoReturn:
         with self._changed.heard_by(self._wake.set):
@@ -67,13 +67,13 @@ class Viewer:
                 await self._follow_run(self._run)
 
     def _log(self, run: Run) -> LogFile:
-        return self._sessions.log(run, run.job.lead)
+        return self._overview.log(run, run.job.lead)
 
     async def _next_run(self) -> Run:
-        number = self._run.number if self._run else 0
         while True:
             self._wake.clear()
-            run = await self._sessions.find(self._key, number + 1)
+            self._run, run = await self._overview.following(self._key, self._run)
+            number = self._run.number if self._run else 0
             if self._told is not Code.RESET and await self._sessions.was_reset_after(self._key, number):
                 await self._frames.send(Code.RESET)
                 self._told = Code.RESET
@@ -85,7 +85,7 @@ class Viewer:
         """The run as it is now, and again whenever it or its log has changed, up to its end."""
         while True:
             self._wake.clear()
-            run = await self._sessions.find(self._key, run.number) or run
+            run = await self._overview.refresh(run)
             yield run
             if run.ended:
                 return
@@ -97,14 +97,14 @@ class Viewer:
             if self._told is not Code.STARTED:
                 run = await self._follow_start(run, log)
             if run.lead_marks.start is not None:
-                run = await self._follow_lines(run, _Lines(log, max(self._offset, run.lead_marks.start)))
+                run = await self._follow_lines(run, LineReader(log, max(self._offset, run.lead_marks.start)))
         if run.ending and not run.ending.given_up:
             await self._say_ended(run)
 
     async def _follow_start(self, run: Run, log: LogFile) -> Run:
-        lines, before_marker = _Lines(log, 0), True
+        lines, before_marker = LineReader(log, 0), True
         async for run in self._states(run):  # noqa: B020
-            if self._told is Code.ACCEPTED and (why := self._sessions.why_waiting(run)):
+            if self._told is Code.ACCEPTED and (why := self._overview.why_waiting(run)):
                 await self._frames.send(Code.WAITING, why)
                 self._told = Code.WAITING
             while before_marker and (batch := await lines.read(run.ended)) is not None:
@@ -117,12 +117,22 @@ class Viewer:
                 break
         return run
 
-    async def _follow_lines(self, run: Run, lines: "_Lines") -> Run:
-        offset, start = lines.position, run.lead_marks.start
+    async def _follow_lines(self, run: Run, lines: LineReader) -> Run:
+        offset, start, log = lines.position, run.lead_marks.start, self._log(run)
+        held: list[bytes] = []
         async for run in self._states(run):  # noqa: B020
-            while (batch := await lines.read(run.ended)) is not None:
+            while (batch := await lines.read(run.ended)) is not None or (held and run.ended):
+                batch, held = held + (batch or []), []
                 for index, line in enumerate(batch, 1):
-                    text, offset = b"" if offset == start else _without_marker(line), offset + len(line)
+                    # Where markers do not count, only the runner's own is one: the log's very last line.
+                    last = offset + len(line) == log.size and line.endswith(_LAST_WORDS)
+                    if last and not run.job.markers and not run.ended:
+                        held = [line]
+                        break
+                    text = (
+                        b"" if offset == start else _without_marker(line) if run.job.markers or last else line
+                    )
+                    offset += len(line)
                     if text:
                         await self._frames.send(Code.LINE, text, run=run.number, offset=offset)
                     if index % _LINES_PER_TURN == 0:
@@ -135,7 +145,7 @@ class Viewer:
             await self._say_started(run)
             return Code.STARTED if run.started_at else Code.WAITING  # its start, if any, is still to be told
         if run and not run.ended:
-            text = self._sessions.why_waiting(run) or ""
+            text = self._overview.why_waiting(run) or ""
             code = Code.WAITING if text else Code.ACCEPTED
         elif await self._sessions.was_reset_after(self._key, run.number if run else 0):
             code = Code.RESET
@@ -158,25 +168,11 @@ class Viewer:
         assert run.ending
         code = Code.ENDED_WELL if run.state is State.SUCCEEDED else Code.ENDED_BADLY
         marker, detail = _deciding_marker(run), _detail(run)
+        if marker is not None and not run.job.markers:  # not one that the job printed, but the runner's
+            marker = self._log(run).size - 2
         text = detail if marker is None else await line_around(self._log(run), marker)
         await self._frames.send(code, text, reason=run.ending.reason, detail=detail)
         return code
-
-
-class _Lines:
-    def __init__(self, log: LogFile, position: int) -> None:
-        self._log, self.position = log, position
-        self._cutter = LineCutter()
-
-    async def read(self, complete: bool) -> list[bytes] | None:
-        """Some more lines, or None when the log has no more for now."""
-        if self.position >= self._log.size:
-            return (self._cutter.flush() or None) if complete else None
-        data = await self._log.read(self.position, _CHUNK)
-        self.position += len(data)
-        if len(data) == _CHUNK:
-            await asyncio.sleep(0)
-        return self._cutter.feed(data)
 
 
 def _without_marker(line: bytes) -> bytes:

@@ -1,7 +1,7 @@
 import pytest
 
 from hub.model.errors import Refused
-from hub.sessions.classic_jobs import job_for
+from hub.sessions.jobs import classic_job
 from hub.settings.root import Settings
 from tests.support.samples import KEY
 
@@ -29,7 +29,7 @@ SETTINGS = Settings.model_validate(
 
 
 def job(**fields):
-    return job_for(
+    return classic_job(
         KEY, {"cmd": "true", "selectedNodes": [{"nodeName": "", "gpuNum": 1}], **fields}, "main", SETTINGS
     )
 

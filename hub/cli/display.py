@@ -1,0 +1,179 @@
+"""Tables for people, and JSON for scripts."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+import click
+
+from hub.model.finding import Finding
+from hub.model.report import Session
+
+_COLOURS = {
+    **dict.fromkeys(["succeeded", "ok", "online"], "green"),
+    **dict.fromkeys(["failed", "problem", "offline"], "red"),
+    **dict.fromkeys(["queued", "warning", "cordoned"], "yellow"),
+    **dict.fromkeys(["starting", "running"], "cyan"),
+}
+_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+
+
+def harmless(text: str) -> str:
+    """Other people's text must not steer the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text))
+
+
+def short_name(session: Session, me: str) -> str:
+    return session.task if session.user == me else f"{session.user}/{session.task}"
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(value, indent=2, default=asdict))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """The last column gives way on a narrow terminal. A pipe gets everything."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    cells = [
+        [" ".join(harmless("-" if value is None else str(value)).split()) for value in row] for row in rows
+    ]
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for index, heading in enumerate(headings):
+        table.add_column(heading, no_wrap=index < len(headings) - 1, overflow="fold")
+    for row in cells:
+        table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    with console.capture() as captured:
+        console.print(table)
+    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def print_items(items: Sequence[Mapping[str, Any]], as_json: bool, if_none: str) -> None:
+    if as_json:
+        print_json(items)
+    elif items:
+        print_table([key.upper() for key in items[0]], [list(item.values()) for item in items])
+    else:
+        click.echo(if_none, err=True)
+
+
+def print_sessions(sessions: Sequence[Session], me: str) -> None:
+    if not sessions:
+        click.echo("There are no such sessions.", err=True)
+        return
+    rows = [
+        (
+            short_name(s, me),
+            s.run,
+            s.state,
+            _size(s),
+            _since(s.created_at),
+            _since(s.started_at, s.ended_at),
+            _remark(s),
+        )
+        for s in sessions
+    ]
+    print_table(["TASK", "RUN", "STATE", "GPUS", "AGE", "RAN", "NOTES"], rows)
+
+
+def print_outcomes(sessions: Iterable[Session], me: str, as_json: bool) -> None:
+    """Each is told as it comes, so that an error half-way leaves no doubt about what was done."""
+    done = []
+    try:
+        for session in sessions:
+            done.append(session)
+            if not as_json:
+                click.echo(
+                    f"{short_name(session, me)}  {session.state}  {harmless(_labels(session))}".rstrip()
+                )
+    finally:
+        if as_json:
+            print_json(done)
+
+
+def print_session(session: Session) -> None:
+    facts = {
+        "session": f"{session.user}/{session.task}, run {session.run}",
+        "state": f"{session.state} ({session.reason})" if session.reason else session.state,
+        "why": why(session),
+        "pool": session.pool,
+        **{key: _plain(value) for key, value in session.spec.items() if key != "pool"},
+        "created": session.created_at,
+        "started": session.started_at,
+        "ended": session.ended_at,
+    }
+    for key, value in facts.items():
+        if value:
+            click.echo(click.style(f"{key:14}", bold=True) + harmless(value).replace("\n", "\n" + " " * 14))
+    if session.ranks:
+        click.echo()
+        rows = [(r.rank, r.node, r.gpus, r.exit_code, r.log_bytes, r.gap or "") for r in session.ranks]
+        print_table(["RANK", "NODE", "GPUS", "EXIT", "LOG BYTES", ""], rows)
+    if session.failure and session.failure.last_lines:
+        click.secho(f"\nThe last lines of rank {session.failure.rank}:", bold=True)
+        click.echo(harmless(session.failure.last_lines))
+
+
+def print_nodes(cluster: Mapping[str, Any]) -> None:
+    def status(node: Mapping[str, Any]) -> str:
+        return "offline" if not node["online"] else "cordoned" if node["cordoned"] else "online"
+
+    rows = [
+        (n["name"], n["pool"], status(n), n["gpus"], n["gpus_free"], n["gpu_type"]) for n in cluster["nodes"]
+    ]
+    print_table(["NODE", "POOL", "STATUS", "GPUS", "FREE", "TYPE"], rows)
+    click.echo(
+        "\n{gpus_free} GPUs free, {gpus_used} in use; {running} running, {queued} queued.".format(**cluster)
+    )
+
+
+def print_findings(findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        level = click.style(f"{finding.level:8}", fg=_COLOURS[finding.level])
+        click.echo(f"{level} {finding.subject}: {harmless(finding.detail)}")
+        if finding.mend:
+            click.echo(f"{'':8} -> {finding.mend}")
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, dict):
+        return " ".join(f"{key}={item}" if item else key for key, item in value.items())
+    return " ".join(value) if isinstance(value, list) else str(value)
+
+
+def _labels(session: Session) -> str:
+    return _plain(session.spec.get("labels", {}))
+
+
+def _size(session: Session) -> str:
+    gpus = [rank.gpus for rank in session.ranks]
+    return f"{len(gpus)}x{gpus[0]}" if len(gpus) > 1 and len(set(gpus)) == 1 else str(sum(gpus))
+
+
+def why(session: Session) -> str:
+    if session.queue:
+        return f"number {session.queue.position} in the queue, {session.detail}".rstrip(", ")
+    return session.detail if session.reason not in (None, "requested") else ""
+
+
+def _remark(session: Session) -> str:
+    return "; ".join(filter(None, [_labels(session), why(session), session.spec.get("description")]))
+
+
+def _since(start: str | None, end: str | None = None) -> str | None:
+    if start is None:
+        return None
+    seconds = (
+        (datetime.fromisoformat(end) if end else datetime.now(UTC)) - datetime.fromisoformat(start)
+    ).total_seconds()
+    return next(
+        (f"{int(seconds // size)}{unit}" for unit, size in _UNITS.items() if seconds >= 2 * size),
+        f"{max(0, int(seconds))}s",
+    )

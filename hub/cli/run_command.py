@@ -1,0 +1,90 @@
+"""`trainhub run`"""
+
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hub.cli.options import as_json, connect, detach_flag
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option(
+    "-f",
+    "--file",
+    type=click.Path(path_type=Path),
+    help="A job spec in YAML, TOML or JSON. Options override it.",
+)
+@click.option(
+    "-t", "--task", help="The session's name. Its volume is kept across runs. By default a new one."
+)
+@click.option("--nodes", type=int, help="Ranks, each on a node of its own.  [default: 1]")
+@click.option("--gpus", type=int, help="GPUs per rank.  [default: 0]")
+@click.option("--gpu-type")
+@click.option(
+    "--node", "node_names", multiple=True, metavar="NAME", help="Pin a rank to a node. One for each rank."
+)
+@click.option("--cpus", metavar="QUANTITY", help="Per rank, such as 8 or 500m.")
+@click.option("--memory", metavar="QUANTITY", help="Per rank, such as 16Gi.")
+@click.option("--shm", metavar="QUANTITY", help="The size of /dev/shm.")
+@click.option("--image")
+@click.option("--pool")
+@click.option("--profile")
+@click.option(
+    "-e", "--env", multiple=True, metavar="NAME[=VALUE]", help="Without a value, yours. Repeatable."
+)
+@click.option(
+    "--secret", "secrets", multiple=True, metavar="NAME", help="A stored secret, as a variable. Repeatable."
+)
+@click.option(
+    "-l", "--label", "labels", multiple=True, metavar="NAME[=VALUE]", help="A tag to filter by. Repeatable."
+)
+@click.option("--description")
+@click.option("--stop-grace", metavar="DURATION", help="From SIGTERM to SIGKILL.")
+@click.option("--start-timeout", metavar="DURATION")
+@click.option("--markers", is_flag=True, default=None, help="Let printed done and error markers end the run.")
+@click.option(
+    "--each",
+    multiple=True,
+    metavar="NAME=A,B",
+    help="Queue one task per value, as {NAME} in the command, a variable and a label. Repeat it for a grid.",
+)
+@detach_flag
+@as_json
+@click.argument("command", nargs=-1)
+def run(
+    file: Path | None,
+    task: str | None,
+    each: tuple[str, ...],
+    detach: bool,
+    as_json: bool,
+    command: tuple[str, ...],
+    **options: Any,
+) -> None:
+    """Queue COMMAND, follow its log, and exit with its code.
+
+    A single word is given to the shell as it is. Several reach the program exactly as typed.
+    Ctrl-C only detaches.
+
+    \b
+    trainhub run --nodes 2 --gpus 4 -- torchrun train.py
+    trainhub run --each lr=1e-4,3e-4 -- python train.py --lr {lr}
+    """
+    from hub.cli.display import print_outcomes
+    from hub.cli.jobfile import read_job_file
+    from hub.cli.specs import sweep, with_command, with_options
+    from hub.cli.watching import see_through
+
+    spec = with_options(read_job_file(file) if file else {}, options, os.environ)
+    task = task or f"run-{time.strftime('%m%d-%H%M')}-{os.urandom(2).hex()}"
+    specs = sweep(task, spec, command, each) if each else {task: with_command(spec, command)}
+    client = connect()
+    if not each:
+        raise SystemExit(
+            see_through(client, client.submit(task, **specs[task]), detach=detach, as_json=as_json)
+        )
+    print_outcomes((client.submit(name, **its) for name, its in specs.items()), client.user, as_json)
+    label = f"-l sweep={task.rpartition('/')[2]}"
+    click.echo(f"To see them: trainhub ls {label}\nTo stop them: trainhub stop {label}", err=True)

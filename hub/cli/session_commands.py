@@ -1,0 +1,133 @@
+"""Looking at sessions, and acting on them."""
+
+import itertools
+import sys
+
+import click
+
+from hub.cli.options import (
+    as_json,
+    complete_task,
+    connect,
+    detach_flag,
+    label_filter,
+    run_number,
+    task_argument,
+)
+
+_STATES = ("queued", "starting", "running", "stopping", "succeeded", "failed", "stopped")
+
+
+@click.command()
+@click.option("--user", help="Only this user's. Administrators otherwise see everyone's.")
+@click.option("--state", type=click.Choice(_STATES))
+@label_filter
+@click.option(
+    "-n", "--limit", type=click.IntRange(1), help="At most this many. By default 50, or all with --json."
+)
+@as_json
+def ls(
+    user: str | None, state: str | None, labels: tuple[str, ...], limit: int | None, as_json: bool
+) -> None:
+    """List sessions, newest first."""
+    from hub.cli.display import print_json, print_sessions
+
+    client = connect()
+    found = client.sessions(user=user, state=state, labels=labels)
+    shown = list(itertools.islice(found, limit or (None if as_json else 50)))
+    if as_json:
+        print_json(shown)
+        return
+    print_sessions(shown, client.user)
+    if next(found, None):
+        click.echo("There are more: raise --limit.", err=True)
+
+
+@click.command()
+@task_argument
+@run_number
+@as_json
+def show(task: str, run: int | None, as_json: bool) -> None:
+    """Show a session, its ranks, and why it waits or has ended."""
+    from hub.cli.display import print_json, print_session
+
+    (print_json if as_json else print_session)(connect().get(task, run=run))
+
+
+@click.command()
+@task_argument
+@click.option("-f", "--follow", is_flag=True, help="Go on until the run ends, and exit with its code.")
+@run_number
+@click.option("--rank", "ranks", type=click.IntRange(0), multiple=True, help="Only this rank. Repeatable.")
+@click.option("--tail", type=click.IntRange(0), metavar="BYTES", help="Start about this far before the end.")
+@click.option("--raw", is_flag=True, help="The exact bytes of one rank, by default the lead.")
+@as_json
+def logs(
+    task: str,
+    follow: bool,
+    run: int | None,
+    ranks: tuple[int, ...],
+    tail: int | None,
+    raw: bool,
+    as_json: bool,
+) -> None:
+    """Print a run's log, with all ranks merged."""
+    from hub.cli.watching import print_log_so_far, watch
+
+    if raw and (follow or as_json or tail is not None or len(ranks) > 1):
+        raise click.UsageError("--raw goes only with --run and one --rank")
+    client = connect()
+    if raw:
+        sys.stdout.buffer.writelines(client.log(task, run=run, rank=ranks[0] if ranks else None))
+    elif follow:
+        raise SystemExit(watch(client, client.get(task, run=run), ranks or None, tail, as_json=as_json))
+    else:
+        print_log_so_far(client, client.get(task, run=run), ranks or None, tail, as_json=as_json)
+
+
+@click.command()
+@click.argument("tasks", nargs=-1, metavar="[TASK]...", shell_complete=complete_task)
+@label_filter
+@click.option("--user", help="With --label, whose sessions. By default your own.")
+@as_json
+def stop(tasks: tuple[str, ...], labels: tuple[str, ...], user: str | None, as_json: bool) -> None:
+    """Stop runs, by name or by label."""
+    from hub.cli.display import print_outcomes
+
+    if bool(tasks) == bool(labels) or (user and tasks):
+        raise click.UsageError("name either tasks, or --label")
+    client = connect()
+    if labels:  # newest first, so that stopping a run lets none of the others start
+        found = client.sessions(user=user or client.user, labels=labels)
+        tasks = tuple(f"{session.user}/{session.task}" for session in found if not session.ended)
+    if not tasks and not as_json:
+        click.echo("No active run has those labels.", err=True)
+    print_outcomes(map(client.stop, tasks), client.user, as_json)
+
+
+@click.command()
+@task_argument
+@detach_flag
+@as_json
+def restart(task: str, detach: bool, as_json: bool) -> None:
+    """Run an ended session's spec again, with the same volume."""
+    from hub.cli.watching import see_through
+
+    client = connect()
+    raise SystemExit(see_through(client, client.restart(task), detach=detach, as_json=as_json))
+
+
+@click.command()
+@click.argument("tasks", nargs=-1, required=True, metavar="TASK...", shell_complete=complete_task)
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+def rm(tasks: tuple[str, ...], yes: bool) -> None:
+    """Delete ended sessions, with their logs and model volumes."""
+    if not yes and sys.stdin.isatty():
+        click.confirm(f"Delete the logs and models of {', '.join(tasks)} for good?", abort=True, err=True)
+    client = connect()
+    for task in tasks:
+        client.delete(task)
+        click.echo(f"Deleted {task}.")
+
+
+COMMANDS = [ls, show, logs, stop, restart, rm]

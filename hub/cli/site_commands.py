@@ -1,0 +1,82 @@
+"""Commands for whoever keeps the hub."""
+
+import os
+from pathlib import Path
+
+import click
+
+from hub.cli.options import as_json, connect
+from hub.model.errors import SettingsError
+
+config_option = click.option("--config", type=click.Path(path_type=Path), help="A TOML file of settings.")
+
+
+@click.command()
+@config_option
+@click.option("--new-admin-token", is_flag=True, help="Write a new admin.token, if the old one is lost.")
+def serve(config: Path | None, new_admin_token: bool) -> None:
+    """Run the hub. Stopping it stops no run.
+
+    Every setting has a default, and a TRAINHUB_SECTION__KEY variable that overrides the file.
+    """
+    from hub.settings.loading import load_settings
+
+    settings = load_settings(config, os.environ)
+    from hub.cli.process import run_until_signalled
+    from hub.cli.serving import serve_for_ever
+
+    run_until_signalled(serve_for_ever(settings, new_admin_token), log_level="INFO")
+
+
+@click.command()
+@click.option(
+    "--state",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="state/demo",
+    show_default=True,
+    help="Where the demo's hub and FTP server keep their files.",
+)
+def demo(state: Path) -> None:
+    """Train a small model on two ranks, through a hub of its own."""
+    from hub.cli.process import run_until_signalled
+    from hub.demo.story import run_demo
+
+    raise SystemExit(0 if run_until_signalled(run_demo(state.absolute()), log_level="WARNING") else 1)
+
+
+@click.command()
+@config_option
+@as_json
+def doctor(config: Path | None, as_json: bool) -> None:
+    """Check the settings and all that they name, and say how to mend it.
+
+    It exits 1 if it finds a problem. Run it where the hub runs, with the same settings.
+    """
+    from hub.app.doctor import bad_settings, examine
+    from hub.cli.display import print_findings, print_json
+    from hub.cli.process import run_until_signalled
+    from hub.settings.loading import load_settings
+
+    try:
+        settings = load_settings(config, os.environ)
+    except SettingsError as error:
+        findings = [bad_settings(error)]
+    else:
+        findings = run_until_signalled(examine(settings), log_level="ERROR") or []
+    if as_json:
+        print_json(findings)
+    else:
+        print_findings(findings)
+    raise SystemExit(not findings or any(finding.level == "problem" for finding in findings))
+
+
+@click.command()
+@as_json
+def nodes(as_json: bool) -> None:
+    """List the nodes and their free GPUs."""
+    from hub.cli.display import print_json, print_nodes
+
+    (print_json if as_json else print_nodes)(connect().request("GET", "cluster"))
+
+
+COMMANDS = [nodes, demo, serve, doctor]

@@ -1,0 +1,132 @@
+"""Following a run for a person or a script."""
+
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import click
+
+from hub.cli.display import harmless, print_json, short_name, why
+from hub.cli.screen import MergedScreen, PlainScreen, WithoutMarkers
+from hub.client.client import Client
+from hub.client.events import End, Event, Gap, Log, Offline, StateChange
+from hub.model.report import Session
+
+_INTERRUPTED = 130
+
+
+def see_through(client: Client, session: Session, *, detach: bool, as_json: bool) -> int:
+    """What `run` and `restart` do with the run that they have queued. Returns the exit code."""
+    name = short_name(session, client.user)
+    if not as_json and not detach:
+        return watch(client, session)
+    if not as_json:
+        click.echo(name)
+        click.echo(f"Queued as run {session.run}. To follow it: trainhub logs -f {name}", err=True)
+        return 0
+    try:
+        session = session if detach else client.wait(name, run=session.run)
+    except KeyboardInterrupt:
+        return _detached(name)
+    print_json(session)
+    return 0 if detach else exit_code(session)
+
+
+def watch(
+    client: Client,
+    session: Session,
+    ranks: Sequence[int] | None = None,
+    tail: int | None = None,
+    *,
+    as_json: bool = False,
+) -> int:
+    name = short_name(session, client.user)
+    teller = _Teller(name, session, ranks, as_json)
+    try:
+        for event in client.follow(name, run=session.run, tail=tail, ranks=ranks):
+            teller.tell(event)
+            if isinstance(event, End):
+                session = event.session
+    except KeyboardInterrupt:
+        teller.finish()
+        return _detached(name)
+    return exit_code(session)
+
+
+def print_log_so_far(
+    client: Client, session: Session, ranks: Sequence[int] | None, tail: int | None, *, as_json: bool
+) -> None:
+    name = short_name(session, client.user)
+    teller = _Teller(name, session, ranks, as_json)
+    for event in client.follow(name, run=session.run, tail=tail, ranks=ranks, so_far=True):
+        if isinstance(event, Log | Gap | Offline):
+            teller.tell(event)
+    teller.finish()
+
+
+def exit_code(session: Session) -> int:
+    if session.state == "succeeded":
+        return 0
+    return (session.failure and session.failure.exit_code) or 1
+
+
+def _detached(name: str) -> int:
+    click.echo(
+        f"\nDetached. The run goes on.\n  To come back: trainhub logs -f {name}"
+        f"\n  To stop it:   trainhub stop {name}",
+        err=True,
+    )
+    return _INTERRUPTED
+
+
+class _Teller:
+    """The log goes to stdout, and the hub's own news to stderr."""
+
+    def __init__(self, name: str, session: Session, ranks: Sequence[int] | None, as_json: bool) -> None:
+        self._name, self._as_json, self._said = name, as_json, ""
+        self._markers, out = WithoutMarkers(), sys.stdout.buffer
+        self._screen = (
+            MergedScreen(out, len(session.ranks)) if len(ranks or session.ranks) > 1 else PlainScreen(out)
+        )
+
+    def tell(self, event: Event) -> None:
+        if self._as_json:
+            click.echo(_as_json(event))
+            return
+        match event:
+            case Log():
+                self._screen.write(event.rank, self._markers.pass_on(event))
+            case StateChange(session) if not session.ended:
+                self._say(_news(session))
+            case Gap():
+                self._say(f"the log of rank {event.rank} may lack its end: {event.detail}", "yellow")
+            case Offline():
+                self._say(f"{event.detail}. The run is not affected; trying again", "yellow")
+            case End(session):
+                self.finish()
+                self._say(_news(session), "green" if session.state == "succeeded" else "red")
+
+    def finish(self) -> None:
+        self._screen.finish()
+        self._markers = WithoutMarkers()
+
+    def _say(self, text: str, colour: str | None = None) -> None:
+        if text and text != self._said:
+            self._screen.note(click.style(f"{self._name}: {harmless(text)}", fg=colour, bold=True))
+            self._said = text
+
+
+def _news(session: Session) -> str:
+    if session.queue:  # without a detail, it is about to be admitted
+        return session.detail and why(session)
+    if session.state in ("starting", "running"):
+        return f"{session.state} on {', '.join(dict.fromkeys(rank.node or '' for rank in session.ranks))}"
+    if session.state == "stopping":
+        return "stopping" if session.reason == "requested" else ""
+    return f"{session.state}: {session.detail}" if session.state == "failed" else session.state
+
+
+def _as_json(event: Event) -> str:
+    kind = "state" if isinstance(event, StateChange) else type(event).__name__.lower()
+    return json.dumps({"type": kind, **{key: value for key, value in asdict(event).items() if key != "data"}})

@@ -1,0 +1,1 @@
+"""The Python client. Its public names are those that the `trainhub` package exports."""

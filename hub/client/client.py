@@ -1,0 +1,119 @@
+"""The client's one class."""
+
+import secrets
+import ssl
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote
+
+from hub.client.credentials import find_credentials
+from hub.client.errors import ClientError
+from hub.client.events import End, Event, session_from
+from hub.client.transport import Transport
+from hub.model.job import NAME, NAME_RULE
+from hub.model.report import Session
+
+
+class Client:
+    """A hub, as one token sees it. Wherever a method takes a `task`, that is `TASK` or `USER/TASK`.
+
+    Without `url` and `token` it looks at TRAINHUB_URL and TRAINHUB_TOKEN, then at what `trainhub login`
+    saved, then for a hub in ./state. Calls that can safely be repeated wait up to `patience` seconds for a
+    hub that has gone away. Every error is a ClientError.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        tls: ssl.SSLContext | None = None,
+        patience: float = 60.0,
+    ) -> None:
+        self._hub = Transport(*find_credentials(url, token), tls, patience)
+
+    @property
+    def url(self) -> str:
+        return self._hub.url
+
+    @cached_property
+    def user(self) -> str:
+        """The user whom the token names."""
+        return str(self._hub.call("GET", "/me")["user"])
+
+    def submit(self, task: str, /, **spec: Any) -> Session:
+        """Queue a run. The keywords are the keys of the job spec. A lost answer never makes a second run."""
+        once = {"Idempotency-Key": secrets.token_hex(16)}
+        return session_from(
+            self._hub.call("POST", f"{self._path(task)}/runs", spec, headers=once, repeatable=True)
+        )
+
+    def get(self, task: str, *, run: int | None = None) -> Session:
+        return session_from(self._hub.call("GET", self._path(task), query={"run": run}))
+
+    def sessions(
+        self, *, user: str | None = None, state: str | None = None, labels: Iterable[str] = ()
+    ) -> Iterator[Session]:
+        """Newest first, fetched a page at a time. A label is `name` or `name=value`."""
+        query: dict[str, Any] = {"user": user, "state": state, "label": list(labels)}
+        while True:
+            page = self._hub.call("GET", "/sessions", query=query)
+            yield from map(session_from, page["items"])
+            if page["next"] is None:
+                return
+            query["after"] = page["next"]
+
+    def follow(
+        self,
+        task: str,
+        *,
+        run: int | None = None,
+        tail: int | None = None,
+        ranks: Iterable[int] | None = None,
+        so_far: bool = False,
+    ) -> Iterator[Event]:
+        """The run's states and logs up to its End, and then those of any run that follows by itself.
+
+        Each byte comes exactly once, however often the connection breaks, and it never gives up. It begins at
+        the start of the latest run, or about `tail` bytes before each log's end. It waits for a first run.
+        With `so_far` it returns once it has yielded what there is now.
+        """
+        from hub.client.following import Position, follow  # websockets would slow every other command's start
+
+        return follow(self._hub, f"{self._path(task)}/stream", Position(run, tail, ranks, so_far))
+
+    def wait(self, task: str, *, run: int | None = None) -> Session:
+        """The session once the run, and any that follows by itself, has ended."""
+        events = self.follow(task, run=self.get(task, run=run).run, ranks=())
+        return [event.session for event in events if isinstance(event, End)][-1]
+
+    def log(self, task: str, *, run: int | None = None, rank: int | None = None) -> Iterator[bytes]:
+        """The exact bytes so far of one rank, by default the lead, in chunks."""
+        return self._hub.stream(
+            "GET", self._hub.address(f"{self._path(task)}/log", {"run": run, "rank": rank})
+        )
+
+    def stop(self, task: str) -> Session:
+        """Returns at once, perhaps with the run still `stopping`."""
+        return session_from(self._hub.call("POST", f"{self._path(task)}/stop", repeatable=True))
+
+    def restart(self, task: str) -> Session:
+        return session_from(self._hub.call("POST", f"{self._path(task)}/restart"))
+
+    def delete(self, task: str) -> None:
+        """Remove an ended session, with its logs and its volume."""
+        self._hub.call("DELETE", self._path(task))
+
+    def request(self, method: str, *path: str, body: Any = None) -> Any:
+        """Any other route, by the parts of its path after /api/v1: `request("GET", "cluster")`."""
+        return self._hub.call(
+            method, "".join(f"/{quote(part, safe='', errors='replace')}" for part in path), body
+        )
+
+    def _path(self, task: str) -> str:
+        names = task.split("/", 1)
+        for name in names:
+            if not NAME.fullmatch(name):
+                raise ClientError(f"{name!r} should be {NAME_RULE}")
+        return "/sessions/" + "/".join(names if len(names) == 2 else [self.user, *names])

@@ -1,0 +1,120 @@
+"""Following a session's stream through any number of broken connections."""
+
+import base64
+import json
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
+from websockets.sync.client import connect
+
+from hub.client.errors import ApiError, Unreachable, error_in
+from hub.client.events import End, Event, Gap, Log, Offline, StateChange, session_from
+from hub.client.transport import Transport
+from hub.model.report import Session
+
+_POLICY_VIOLATION = 1008
+# A laptop that wakes finds its connection dead only by asking.
+_PING_SECONDS = 10.0
+
+
+class Position:
+    """Turns frames into events, and always knows what to ask for in order to go on exactly. Pure."""
+
+    def __init__(self, run: int | None, tail: int | None, ranks: Iterable[int] | None, so_far: bool) -> None:
+        self._run, self._tail, self._so_far = run, tail, so_far
+        self._ranks = None if ranks is None else ",".join(map(str, ranks)) or "none"
+        self._session: Session | None = None
+        self._offsets: dict[int, int] = {}
+        self._gaps: set[int] = set()
+        self.finished = False
+
+    def query(self) -> dict[str, Any]:
+        offsets = ",".join(f"{rank}:{offset}" for rank, offset in self._offsets.items())
+        return {
+            "run": self._run,
+            "from": offsets or None,
+            "tail": self._tail,
+            "ranks": self._ranks,
+            "so_far": 1 if self._so_far else None,
+        }
+
+    def take(self, frame: Mapping[str, Any]) -> Event | None:
+        match frame["type"]:
+            case "state":
+                return self._on_state(session_from(frame["session"]))
+            case "position":
+                self._offsets = {int(rank): offset for rank, offset in frame["offsets"].items()}
+                self._tail = None
+            case "caught_up":
+                self.finished = True
+            case "log":
+                self._offsets[frame["rank"]] = frame["end"]
+                data = base64.b64decode(frame["data"]) if "data" in frame else frame["text"].encode()
+                return Log(
+                    frame["run"],
+                    frame["rank"],
+                    frame["offset"],
+                    frame["end"],
+                    frame["at"],
+                    frame["text"],
+                    data,
+                )
+            case "gap" if frame["rank"] not in self._gaps:
+                self._gaps.add(frame["rank"])
+                return Gap(frame["run"], frame["rank"], frame["offset"], frame["detail"])
+            case "end" if self._session:
+                ended, self._session, self._offsets, self._gaps = self._session, None, {}, set()
+                self._run, self.finished = frame["next_run"], self._so_far or frame["next_run"] is None
+                return End(ended)
+        return None
+
+    def _on_state(self, session: Session) -> StateChange:
+        if self._session and self._session.run and self._session.run_id != session.run_id:
+            raise ApiError(404, f"the session {session.user}/{session.task} has been deleted")
+        self._session, self._run = session, session.run or 1
+        if not session.run:
+            self._tail = None
+        return StateChange(session)
+
+
+def follow(transport: Transport, path: str, position: Position) -> Iterator[Event]:
+    delay = 0.0
+    while True:
+        try:
+            for frame in _frames(transport, transport.address(path, position.query())):
+                delay = 0.0
+                if event := position.take(frame):
+                    yield event
+                if position.finished:
+                    return
+        except Unreachable as error:
+            if not delay:
+                yield Offline(str(error))
+            time.sleep(delay)
+            delay = min(1.0, delay * 2 or 0.05)
+
+
+def _frames(transport: Transport, address: str) -> Iterator[dict[str, Any]]:
+    """Ends only by raising."""
+    try:
+        with connect(
+            "ws" + address.removeprefix("http"),
+            additional_headers=transport.headers,
+            ssl=transport.tls if address.startswith("https") else None,
+            proxy=True if transport.may_use_proxy else None,
+            compression=None,
+            max_size=None,
+            ping_interval=_PING_SECONDS,
+            ping_timeout=_PING_SECONDS,
+            close_timeout=0.5,
+        ) as socket:
+            while True:
+                yield json.loads(socket.recv())
+    except InvalidStatus as refusal:
+        raise error_in(refusal.response.status_code, refusal.response.body) from None
+    except (OSError, WebSocketException) as error:
+        if isinstance(error, ConnectionClosed) and error.rcvd and error.rcvd.code == _POLICY_VIOLATION:
+            raise ApiError(401, error.rcvd.reason) from None
+        raise transport.failure(error) from None

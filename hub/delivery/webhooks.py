@@ -1,0 +1,169 @@
+"""A signed POST for each change of a run's state, in the form of the Standard Webhooks specification."""
+
+import base64
+import hashlib
+import hmac
+import logging
+import re
+import secrets
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+import orjson
+
+from hub.model.errors import Forbidden, NotFound, Refused, Unavailable, describe
+from hub.model.job import SessionKey
+from hub.model.report import report, timestamp
+from hub.model.run import Run
+from hub.settings.webhooks import WebhookSettings
+from hub.store import sealed
+from hub.store.database import Database
+from hub.store.sealed import Seal
+
+if TYPE_CHECKING:
+    import aiohttp
+
+logger = logging.getLogger("hub")
+
+_TIMEOUT = 10.0
+_PERSONAL_PATIENCE = 86400.0
+# Nothing that two URL parsers could read differently: no user name, backslash or space.
+_PLAIN_URL = re.compile(r"https?://([A-Za-z0-9.-]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?([/?][!-\[\]-~]*)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Hook:
+    url: str
+    secret: str
+
+
+def signed_headers(secret: str, message: bytes, now: float) -> dict[str, str]:
+    key = secret.encode()
+    if secret.startswith("whsec_"):
+        with suppress(ValueError):
+            key = base64.b64decode(secret.removeprefix("whsec_") + "==")
+    message_id, moment = orjson.loads(message)["id"], str(int(now))
+    digest = hmac.digest(key, f"{message_id}.{moment}.".encode() + message, hashlib.sha256)
+    signature = f"v1,{base64.b64encode(digest).decode()}"
+    return {"webhook-id": message_id, "webhook-timestamp": moment, "webhook-signature": signature}
+
+
+class _Caller:
+    longest_wait = 30.0
+
+    def __init__(self) -> None:
+        self._http: aiohttp.ClientSession | None = None
+
+    def messages(self, old: Run | None, new: Run) -> list[bytes]:
+        if old and old.state is new.state:
+            return []
+        session, at = report(new, with_env=False), timestamp(time.time())
+        return [
+            orjson.dumps(
+                {"id": f"msg_{secrets.token_hex(12)}", "type": "state", "at": at, "session": session}
+            )
+        ]
+
+    async def close(self) -> None:
+        if self._http:
+            await self._http.close()
+
+    async def _post(self, hook: Hook, message: bytes) -> None:
+        import aiohttp  # a fifth of a second and 15 MiB, for hubs that have webhooks
+
+        if self._http is None:
+            timeout = aiohttp.ClientTimeout(total=_TIMEOUT)
+            self._http = aiohttp.ClientSession(timeout=timeout, cookie_jar=aiohttp.DummyCookieJar())
+        headers = {"Content-Type": "application/json", **signed_headers(hook.secret, message, time.time())}
+        host = urlsplit(hook.url).hostname  # the rest of a webhook's URL is often a secret
+        try:
+            # A redirect could lead off the allowed hosts.
+            async with self._http.post(
+                hook.url, data=message, headers=headers, allow_redirects=False
+            ) as reply:
+                if not 200 <= reply.status < 300:
+                    raise Unavailable(f"{host} answered HTTP {reply.status}")
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            cause = describe(error) if isinstance(error, OSError) else type(error).__name__
+            raise Unavailable(f"cannot call {host}: {cause}") from None
+
+
+class SiteWebhook(_Caller):
+    """Hears of every session, through any outage."""
+
+    name = "site webhook"
+
+    def __init__(self, hook: Hook) -> None:
+        super().__init__()
+        self._hook = hook
+
+    async def deliver(self, key: SessionKey, message: bytes) -> None:
+        await self._post(self._hook, message)
+
+
+class PersonalWebhooks(_Caller):
+    """Each hears of its own user's sessions. A message that cannot be delivered within a day is dropped."""
+
+    name = "personal webhook"
+
+    def __init__(self, settings: WebhookSettings, db: Database, seal: Seal, stored: dict[str, bytes]) -> None:
+        super().__init__()
+        self._allowed, self._db, self._seal, self._stored = settings.allowed_hosts, db, seal, stored
+
+    def messages(self, old: Run | None, new: Run) -> list[bytes]:
+        return super().messages(old, new) if new.key.user in self._stored else []
+
+    async def deliver(self, key: SessionKey, message: bytes) -> None:
+        try:
+            hook = self.get(key.user)
+            self._check(hook.url)
+            if (
+                time.time() - datetime.fromisoformat(orjson.loads(message)["at"]).timestamp()
+                > _PERSONAL_PATIENCE
+            ):
+                raise Refused("it could not be delivered within a day")
+        except (NotFound, Refused) as error:
+            logger.info("dropped a personal webhook message of %s: %s", key, error)
+        else:
+            await self._post(hook, message)
+
+    def get(self, user: str) -> Hook:
+        if user not in self._stored:
+            raise NotFound(f"user {user} has no webhook")
+        return Hook(**orjson.loads(self._seal.open(self._stored[user], _label(user))))
+
+    async def put(self, user: str, url: str) -> Hook:
+        self._check(url)
+        hook = Hook(url, "whsec_" + base64.b64encode(secrets.token_bytes(24)).decode())
+        stored = self._seal.close(orjson.dumps(hook).decode(), _label(user))
+        await self._db.write(sealed.put_webhook, user, stored)
+        self._stored[user] = stored
+        return hook
+
+    async def remove(self, user: str) -> None:
+        await self._db.write(sealed.remove_webhook, user)
+        self._stored.pop(user, None)
+
+    def _check(self, url: str) -> None:
+        parts = _PLAIN_URL.fullmatch(url)
+        if not parts:
+            raise Refused("url: should be a plain http:// or https:// URL, with no user name in it")
+        host, port = parts[1].lower(), parts[2] or (":443" if url.startswith("https") else ":80")
+        if not any(_fits(rule.lower(), host, port) for rule in self._allowed):
+            allowed = ", ".join(self._allowed) or "none"
+            raise Forbidden(f"{host}{port} is not in webhooks.allowed_hosts; the site allows: {allowed}")
+
+
+def _fits(rule: str, host: str, port: str) -> bool:
+    """A rule without a port allows any."""
+    return any(
+        name == rule or (rule.startswith("*.") and name.endswith(rule[1:])) for name in (host, host + port)
+    )
+
+
+def _label(user: str) -> str:
+    return f"webhook of user {user}"

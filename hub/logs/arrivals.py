@@ -1,0 +1,59 @@
+"""When a log's bytes arrived, so that ranks can be merged on replay. Losing this file loses no byte."""
+
+import os
+import struct
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from weakref import finalize
+
+from hub.logs.disk import read_at
+
+# An offset and a time: the bytes from there to the next entry's arrived within _RESOLUTION of it.
+_ENTRY = struct.Struct("<Qd")
+_RESOLUTION = 0.02
+
+
+class Arrival(NamedTuple):
+    at: float
+    until: int | None  # where later bytes begin
+
+
+class Arrivals:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._fd: int | None = None
+        self._last: tuple[int, float] | None = None
+
+    def note(self, offset: int, now: float) -> None:
+        """Blocks, so it is called beside the log's own write."""
+        if self._last is None or now - self._last[1] >= _RESOLUTION:
+            self._last = offset, now
+            with suppress(OSError):
+                fd = self._descriptor(os.O_CREAT)
+                whole = os.fstat(fd).st_size // _ENTRY.size * _ENTRY.size
+                os.pwrite(fd, _ENTRY.pack(offset, now), whole)
+
+    async def find(self, offset: int) -> Arrival | None:
+        if (last := self._last) and offset >= last[0]:
+            return Arrival(last[1], None)
+        with suppress(OSError, struct.error):
+            return await self._search(self._descriptor(0), offset)
+        return None
+
+    async def _search(self, fd: int, offset: int) -> Arrival | None:
+        low, high, at, until = 0, os.fstat(fd).st_size // _ENTRY.size, None, None
+        while low < high:
+            middle = (low + high) // 2
+            start, moment = _ENTRY.unpack(await read_at(fd, middle * _ENTRY.size, _ENTRY.size))
+            if start <= offset:
+                low, at = middle + 1, moment
+            else:
+                high, until = middle, start
+        return None if at is None else Arrival(at, until)
+
+    def _descriptor(self, flags: int) -> int:
+        if self._fd is None:
+            fd = self._fd = os.open(self._path, os.O_RDWR | flags, 0o600)
+            finalize(self, os.close, fd)
+        return self._fd

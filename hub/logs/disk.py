@@ -1,0 +1,49 @@
+"""File operations that the standard library lacks."""
+
+import asyncio
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+
+async def read_at(fd: int, offset: int, length: int) -> bytes:
+    """Up to `length` bytes: at once if the kernel has them cached, otherwise through a thread."""
+    buffer = bytearray(length)
+    with suppress(OSError):
+        if count := os.preadv(fd, [buffer], offset, os.RWF_NOWAIT):
+            return bytes(memoryview(buffer)[:count])
+    return await asyncio.to_thread(os.pread, fd, length, offset)
+
+
+def sync_folder(folder: Path) -> None:
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)
+
+
+def remove_tree(folder: Path) -> None:
+    """Also where a job has made its folders read-only. It follows no link."""
+    if folder.is_symlink():
+        folder.unlink()
+    elif folder.exists():
+        folder.chmod(0o700)
+        for parent, names, _ in os.walk(folder):
+            for child in (Path(parent, name) for name in names):
+                if not child.is_symlink():
+                    child.chmod(0o700)
+        shutil.rmtree(folder)
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Whole or not at all, durable, and readable only by this user."""
+    draft = path.with_name(f"{path.name}.new")
+    draft.unlink(missing_ok=True)
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.rename(path)
+    sync_folder(path.parent)

@@ -1,0 +1,116 @@
+"""A session as programs see it: in replies, on the stream, in webhooks and in the Python client.
+
+The fields are public. Add to them, but never rename or remove one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from hub.model.run import Run
+
+ENDED_STATES = ("succeeded", "failed", "stopped")
+
+
+@dataclass(frozen=True, slots=True)
+class QueuePlace:
+    position: int
+    estimated_start: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RankReport:
+    rank: int
+    node: str | None
+    gpus: int
+    exit_code: int | None
+    log_bytes: int
+    gap: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    rank: int | None
+    exit_code: int | None
+    last_lines: str
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    """A session at one of its runs. Before the first, `run` is 0 and `state` is `idle`."""
+
+    user: str
+    task: str
+    run: int = 0
+    run_id: str | None = None
+    state: str = "idle"
+    reason: str | None = None
+    detail: str = ""
+    pool: str | None = None
+    spec: dict[str, Any] = field(default_factory=dict)
+    queue: QueuePlace | None = None
+    next_run: int | None = None
+    lead: int = 0
+    ranks: list[RankReport] = field(default_factory=list)
+    failure: Failure | None = None
+    created_at: str | None = None
+    started_at: str | None = None
+    ended_at: str | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.state in ENDED_STATES
+
+
+def report(
+    run: Run,
+    *,
+    with_env: bool,
+    position: int | None = None,
+    waiting: str | None = None,
+    log_bytes: Sequence[int] = (),
+) -> Session:
+    """Without `log_bytes`, a log's size is the last one committed, which is exact once the run has ended."""
+    ending, job = run.ending, run.job
+    return Session(
+        user=run.key.user,
+        task=run.key.task,
+        run=run.number,
+        run_id=run.id,
+        state=run.state.value,
+        reason=ending.reason.value if ending and ending.reason else None,
+        detail=ending.detail if ending else waiting or "",
+        pool=job.pool,
+        spec={**job.spec, "env": dict(job.env)} if with_env and job.env else dict(job.spec),
+        queue=QueuePlace(position) if position else None,
+        next_run=run.next_run,
+        lead=job.lead,
+        ranks=[_rank(run, rank, log_bytes) for rank in range(len(job.ranks))],
+        failure=_failure(run),
+        created_at=timestamp(run.created_at),
+        started_at=timestamp(run.started_at),
+        ended_at=timestamp(run.ended_at),
+    )
+
+
+def timestamp(moment: float | None) -> str | None:
+    if moment is None:
+        return None
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _rank(run: Run, rank: int, log_bytes: Sequence[int]) -> RankReport:
+    gpus = run.job.ranks[rank].gpus
+    if not run.ranks:
+        return RankReport(rank, None, gpus, None, 0)
+    record = run.ranks[rank]
+    size = log_bytes[rank] if log_bytes else record.marks.scanned
+    return RankReport(rank, record.node, gpus, record.exit_code, size, record.gap)
+
+
+def _failure(run: Run) -> Failure | None:
+    if run.ending is None or run.state.value != "failed":
+        return None
+    rank = run.ending.rank
+    return Failure(rank, None if rank is None else run.ranks[rank].exit_code, run.ending.last_lines)

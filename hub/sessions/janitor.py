@@ -1,0 +1,51 @@
+"""Removes the logs and the volume of a deleted session, through any outage or restart."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+
+from hub.concurrency.workqueue import WorkQueue
+from hub.logs.files import LogFolder
+from hub.pool.protocol import Pool
+from hub.store import runs, sessions
+from hub.store.database import Database
+
+_CALLERS_PATIENCE = 3.0
+
+
+class Janitor:
+    """A log stays until the archive has it, if there is an archive."""
+
+    def __init__(self, db: Database, pools: Mapping[str, Pool], logs: LogFolder, archiving: bool) -> None:
+        self._db, self._pools, self._logs, self._archiving = db, pools, logs, archiving
+        self._work = WorkQueue("removing the files of session", self._purge, workers=4, longest_wait=30)
+        self._done: dict[str, asyncio.Event] = {}
+
+    async def serve(self) -> None:
+        for session_id in await self._db.read(sessions.to_purge):
+            self._work.add(session_id)
+        await self._work.run()
+
+    async def purge(self, session_id: str) -> None:
+        """Returns when it is done, or after a few seconds, and then it is done later."""
+        done = self._done[session_id] = asyncio.Event()
+        self._work.add(session_id)
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(done.wait(), _CALLERS_PATIENCE)
+        finally:
+            del self._done[session_id]
+
+    async def _purge(self, session_id: str) -> None:
+        its_runs = await self._db.read(runs.of_session, session_id)
+        for pool in {run.job.pool for run in its_runs} & self._pools.keys():
+            await self._pools[pool].remove_volume(session_id)
+        archived = not self._archiving or await self._db.read(sessions.is_archived, session_id)
+        if not archived or not all(run.settled for run in its_runs):
+            self._work.add_after(session_id, 0.25 if session_id in self._done else 5)
+            return
+        for run in its_runs:
+            await self._logs.remove(run.id)
+        await self._db.write(sessions.mark_purged, session_id)
+        if session_id in self._done:
+            self._done[session_id].set()

@@ -1,0 +1,157 @@
+"""Turning a spec or a classic request into a job, with the site's profile and defaults. Pure.
+
+Both raise Refused for what could never run.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from hub.model.errors import Forbidden, Refused
+from hub.model.fields import REQUEST_FIELDS, render_argument
+from hub.model.job import Init, Job, RankRequest, SessionKey
+from hub.sessions.spec import LONGEST_ARGUMENT, Spec
+from hub.sessions.templating import overlay_for
+from hub.settings.limits import LimitSettings
+from hub.settings.pools import KubernetesPoolSettings
+from hub.settings.profiles import Profile
+from hub.settings.root import Settings
+from hub.settings.section import suggest
+
+_NAME_PREFIX = re.compile(r"([a-z0-9][a-z0-9-]{0,31})?")
+_IMAGE = re.compile(r"[A-Za-z0-9][\w.:@-]*(/[A-Za-z0-9][\w.:@-]*)*", re.ASCII)
+_BUILT_IN = Profile.model_validate({})
+
+
+def classic_job(key: SessionKey, given: Mapping[str, Any], pool: str, settings: Settings) -> Job:
+    fields: dict[str, Any] = {**REQUEST_FIELDS, "selectedNodes": [], **given}
+    name = next((name for name, profile in settings.profiles.items() if _matches(profile, fields)), None)
+    profile = _profile(name, key, settings)
+    if not profile.entry and not fields["cmd"].strip():
+        raise Refused("cmd is empty, and no profile with an entry of its own matches the request")
+    _check_length("cmd", fields["cmd"])
+    if not fields["selectedNodes"]:
+        raise Refused("selectedNodes is empty: give one entry for each rank")
+    _check_ranks(len(fields["selectedNodes"]), settings.limits)
+    job = _job(key, fields, profile, pool, settings)
+    spec = {"command": job.command, "nodes": len(job.ranks), "gpus": max(rank.gpus for rank in job.ranks)}
+    return replace(job, spec={**spec, "profile": name} if name else spec)
+
+
+def spec_job(key: SessionKey, spec: Spec, pool: str, settings: Settings) -> Job:
+    limits, profile = settings.limits, _profile(spec.profile, key, settings)
+    _check_ranks(spec.nodes, limits)
+    _check_at_most("stop_grace", spec.stop_grace, limits.longest_stop_grace)
+    _check_at_most("start_timeout", spec.start_timeout, limits.longest_start_timeout)
+    if spec.image and profile.image:
+        raise Refused(f"image: the profile {spec.profile} has an image of its own")
+    nodes = [{"nodeName": name, "gpuNum": spec.gpus} for name in spec.node_names or [""] * spec.nodes]
+    fields = {
+        "cmd": spec.command,
+        "selectedNodes": nodes,
+        "imageName": spec.image or "",
+        "resourceType": "rank",
+    }
+    job = _job(key, {**REQUEST_FIELDS, **fields}, profile, pool, settings)
+    asked = spec.model_dump(mode="json", exclude_defaults=True, exclude={"env"})
+    return replace(
+        job,
+        stop_grace=job.stop_grace if spec.stop_grace is None else spec.stop_grace,
+        start_timeout=spec.start_timeout or job.start_timeout,
+        markers=spec.markers or bool(profile.entry),
+        apart=True,
+        gpu_type=spec.gpu_type,
+        cpus=spec.cpus,
+        memory=spec.memory,
+        shm=spec.shm,
+        env=spec.env,
+        secrets=spec.secrets,
+        spec={"command": spec.command, "nodes": spec.nodes, "gpus": spec.gpus, **asked},
+        classic=False,
+    )
+
+
+def _job(key: SessionKey, fields: Mapping[str, Any], profile: Profile, pool: str, settings: Settings) -> Job:
+    ranks = tuple(RankRequest(node["gpuNum"], node["nodeName"] or None) for node in fields["selectedNodes"])
+    return Job(
+        pool=pool,
+        ranks=ranks,
+        command=fields["cmd"],
+        image=profile.image or _image(fields["imageName"], settings.pools[pool]),
+        name_prefix=_name_prefix(fields["resourceType"]),
+        launch=profile.launch,
+        entry=profile.entry,
+        worker_entry=profile.worker_entry,
+        init=_init(profile, key, fields, ranks),
+        pod=overlay_for(profile, key, fields["continuousModelUrl"]),
+        mount_path=profile.mount_path,
+        stop_grace=settings.limits.stop_grace,
+        start_timeout=profile.start_timeout or settings.limits.start_timeout,
+    )
+
+
+def _matches(profile: Profile, fields: Mapping[str, Any]) -> bool:
+    return profile.match is not None and all(fields[name] in wanted for name, wanted in profile.match.items())
+
+
+def _profile(name: str | None, key: SessionKey, settings: Settings) -> Profile:
+    if name is None:
+        return _BUILT_IN
+    if name not in settings.profiles:
+        raise Refused(f"profile: there is none named {name!r}; {suggest(name, settings.profiles)}")
+    profile = settings.profiles[name]
+    if profile.users is not None and key.user not in profile.users:
+        raise Forbidden(f"the profile {name} serves this request, and user {key.user} may not use it")
+    return profile
+
+
+def _check_length(what: str, text: str) -> None:
+    if (length := len(text.encode())) > LONGEST_ARGUMENT:
+        raise Refused(f"{what} has {length} bytes, but a process can be given at most {LONGEST_ARGUMENT}")
+
+
+def _check_ranks(count: int, limits: LimitSettings) -> None:
+    if count > limits.ranks:
+        raise Refused(f"the run has {count} ranks, but limits.ranks is {limits.ranks}")
+
+
+def _check_at_most(key: str, seconds: float | None, longest: float) -> None:
+    if seconds is not None and seconds > longest:
+        raise Refused(f"{key}: {seconds:g} s is more than limits.longest_{key}, which is {longest:g} s")
+
+
+def _image(name: str, pool: object) -> str | None:
+    if not name or not isinstance(pool, KubernetesPoolSettings):
+        return None
+    if len(name) > 512 or not _IMAGE.fullmatch(name):
+        raise Refused(f"{name[:100]!r} is not the name of an image")
+    return f"{pool.registry.rstrip('/')}/{name}" if pool.registry else name
+
+
+def _name_prefix(resource_type: str) -> str:
+    if not _NAME_PREFIX.fullmatch(resource_type.lower()):
+        raise Refused(
+            f"resourceType {resource_type[:100]!r} cannot begin a pod's name:"
+            " use up to 32 letters, digits and dashes"
+        )
+    return resource_type.lower()
+
+
+def _init(
+    profile: Profile, key: SessionKey, fields: Mapping[str, Any], ranks: tuple[RankRequest, ...]
+) -> Init | None:
+    if not profile.init:
+        return None
+    values = {
+        **{name: str(value) for name, value in fields.items()},
+        **dict.fromkeys(["uid", "user"], key.user),
+        **dict.fromkeys(["tid", "task"], key.task),
+        "selectedNodes": json.dumps(fields["selectedNodes"]),
+        "nodes": str(len(ranks)),
+        "mp_size": str(ranks[0].gpus),
+    }
+    used = {name: value for name, value in values.items() if f"{{{name}}}" in profile.init_argument}
+    _check_length("the init script's argument", render_argument(profile.init_argument, used, ()))
+    return Init(profile.init, profile.init_argument, used, profile.init_check)

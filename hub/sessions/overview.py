@@ -1,0 +1,127 @@
+"""What can be learnt about sessions and pools. Nothing here changes them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from hub.concurrency.signal import Signal
+from hub.logs.files import LogFile, LogFolder
+from hub.model.errors import NotFound
+from hub.model.job import SessionKey
+from hub.model.nodes import GPUS, Node
+from hub.model.report import Session, report
+from hub.model.run import Run
+from hub.pool.protocol import Pool
+from hub.sessions.access import Caller, no_such_session
+from hub.sessions.admission import Admission
+from hub.sessions.ledger import Ledger
+from hub.store import runs, sessions
+from hub.store.database import Database
+from hub.store.sessions import Filter
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    items: list[Session]
+    next: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class NodeReport:
+    name: str
+    pool: str
+    gpu_type: str | None
+    online: bool
+    cordoned: bool
+    gpus: int
+    gpus_free: int
+
+
+@dataclass(frozen=True, slots=True)
+class Cluster:
+    nodes: list[NodeReport]
+    gpus_free: int
+    gpus_used: int
+    queued: int
+    running: int
+    finished: int
+
+
+class Overview:
+    def __init__(
+        self, db: Database, ledger: Ledger, admission: Admission, pools: Mapping[str, Pool], logs: LogFolder
+    ) -> None:
+        self._db, self._ledger, self._admission, self._pools, self._logs = db, ledger, admission, pools, logs
+
+    def is_rank_address(self, address: str) -> bool:
+        return any(pool.is_rank_address(address) for pool in self._pools.values())
+
+    def problems(self) -> dict[str, str]:
+        """Each pool that cannot be seen just now, with the reason."""
+        return {name: problem for name, pool in self._pools.items() if (problem := pool.problem())}
+
+    def nodes(self, pool: str) -> Sequence[Node]:
+        return self._pools[pool].nodes()
+
+    def changed(self, key: SessionKey) -> Signal:
+        return self._ledger.signal(key)
+
+    @property
+    def queue_moved(self) -> Signal:
+        return self._ledger.queue.moved
+
+    def why_waiting(self, run: Run) -> str | None:
+        return self._admission.why_waiting(run)
+
+    def log(self, run: Run, rank: int) -> LogFile:
+        return self._logs.get(run.id, rank)
+
+    async def find(self, key: SessionKey, number: int | None = None) -> Run | None:
+        return await self._ledger.find(key, number)
+
+    async def get(self, key: SessionKey, number: int | None = None) -> Run:
+        if run := await self.find(key, number):
+            return run
+        if number is not None and (latest := await self.find(key)):
+            raise NotFound(f"the session {key} has no run {number}; its latest is {latest.number}")
+        raise no_such_session(key)
+
+    async def refresh(self, run: Run) -> Run:
+        return run if run.ended else await self._ledger.refresh(run)
+
+    async def following(self, key: SessionKey, after: Run | None) -> tuple[Run | None, Run | None]:
+        """`after`, or None if its session has been deleted; and the next run, if there is one yet."""
+        latest = await self.find(key)
+        if latest is None or after is None or after.session_id != latest.session_id:
+            after = None
+        number = after.number + 1 if after else 1
+        return after, await self.find(key, number) if latest and latest.number >= number else None
+
+    def describe(self, run: Run, *, with_env: bool = True) -> Session:
+        sizes = [self.log(run, rank).size for rank in range(len(run.ranks))] if run.admitted else ()
+        position, waiting = self._ledger.queue.position(run), self.why_waiting(run)
+        return report(run, with_env=with_env, position=position, waiting=waiting, log_bytes=sizes)
+
+    async def page(self, caller: Caller, wanted: Filter, after: int | None, limit: int) -> Page:
+        if not caller.privileged:
+            if wanted.user not in (None, caller.user):
+                return Page([], None)
+            wanted = replace(wanted, user=caller.user)
+        found, more = await self._db.read(sessions.page, wanted, after, limit)
+        return Page(
+            [self.describe(run, with_env=False) for run in found], None if more is None else str(more)
+        )
+
+    async def cluster(self) -> Cluster:
+        total, nodes, gpus_used = await self._db.read(runs.count), [], 0
+        for name, pool in self._pools.items():
+            used = self._admission.used(name)
+            for node in pool.nodes():
+                gpus, taken = node.capacity.get(GPUS, 0), used.get(node.name, {}).get(GPUS, 0)
+                free = max(0, gpus - taken) if node.online and not node.cordoned else 0
+                nodes.append(
+                    NodeReport(node.name, name, node.gpu_type, node.online, node.cordoned, gpus, free)
+                )
+                gpus_used += taken
+        queued, running = len(self._ledger.queue), len(self._ledger.admitted)
+        finished = max(0, total - queued - running)
+        return Cluster(nodes, sum(node.gpus_free for node in nodes), gpus_used, queued, running, finished)

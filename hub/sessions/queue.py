@@ -1,0 +1,43 @@
+"""Who is in the queue, and where."""
+
+import itertools
+from bisect import bisect_left, insort
+from collections import Counter, defaultdict
+
+from hub.concurrency.signal import Signal
+from hub.model.run import Run, State
+
+
+class QueueIndex:
+    """Answers without walking the queue, which may hold tens of thousands of runs."""
+
+    def __init__(self) -> None:
+        self.by_user: Counter[str] = Counter()
+        self.moved = Signal()
+        self._counter = itertools.count()
+        self._tickets: dict[str, int] = {}  # kept while a run is active, since it may be turned back
+        self._waiting: defaultdict[str, list[int]] = defaultdict(list)
+
+    def __len__(self) -> int:
+        return sum(map(len, self._waiting.values()))
+
+    def position(self, run: Run) -> int | None:
+        """Within its pool, from 1."""
+        if run.state is not State.QUEUED or run.id not in self._tickets:
+            return None
+        return bisect_left(self._waiting[run.job.pool], self._tickets[run.id]) + 1
+
+    def note(self, old: Run | None, new: Run) -> None:
+        if old is None:
+            self._tickets[new.id] = next(self._counter)
+        waiting = self._waiting[new.job.pool]
+        if change := (new.state is State.QUEUED) - (old is not None and old.state is State.QUEUED):
+            self.by_user[new.key.user] += change
+            if change > 0:
+                insort(waiting, self._tickets[new.id])
+            else:
+                del waiting[bisect_left(waiting, self._tickets[new.id])]
+            if old:
+                self.moved.fire()
+        if new.ended:
+            self._tickets.pop(new.id, None)

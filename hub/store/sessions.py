@@ -1,0 +1,78 @@
+"""The sessions table: listing and deleting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hub.model.job import SessionKey
+from hub.model.run import Run
+from hub.store import consoles, runs
+from hub.store.database import Connection
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """A label whose value is None only has to be there."""
+
+    user: str | None = None
+    state: str | None = None
+    labels: Sequence[tuple[str, str | None]] = ()
+
+
+def page(db: Connection, wanted: Filter, before: int | None, limit: int) -> tuple[list[Run], int | None]:
+    """Each session's latest run, newest first, and the `before` of the next page. It walks an index."""
+    # Fixed in this order, so that a label leads the search: it is nearly always the rarest condition.
+    tables = [*(f"labels AS l{n}" for n in range(len(wanted.labels))), "sessions"]
+    order = "l0.arrival" if wanted.labels else "latest"
+    conditions: dict[str, object] = {
+        "user = ?": wanted.user,
+        "state = ?": wanted.state,
+        f"{order} < ?": before,
+    }
+    joins = ["NOT deleted"]
+    for n, (name, value) in enumerate(wanted.labels):
+        conditions |= {f"l{n}.name = ?": name, f"l{n}.value = ?": value}
+        joins.append(f"l{n}.arrival = {'l0.arrival' if n else 'latest'}")
+    given = {condition: value for condition, value in conditions.items() if value is not None}
+    where = " AND ".join([*joins, *given])
+    sql = f"SELECT latest FROM {' CROSS JOIN '.join(tables)} WHERE {where} ORDER BY {order} DESC LIMIT ?"
+    arrivals = [arrival for (arrival,) in db.execute(sql, [*given.values(), limit + 1])]
+    found = [
+        runs.select(db, "SELECT record FROM runs WHERE arrival = ?", each)[0] for each in arrivals[:limit]
+    ]
+    return found, arrivals[limit - 1] if len(arrivals) > limit else None
+
+
+def volume_pool(db: Connection, key: SessionKey) -> str | None:
+    sql = "SELECT pool FROM sessions WHERE user = ? AND task = ? AND NOT deleted"
+    row = db.execute(sql, (key.user, key.task)).fetchone()
+    return row[0] if row else None
+
+
+def delete(db: Connection, key: SessionKey) -> str | None:
+    latest = runs.find(db, key)
+    if latest is None:
+        return None
+    db.execute("UPDATE sessions SET deleted = 1 WHERE id = ?", (latest.session_id,))
+    consoles.forget(db, key)
+    return latest.session_id
+
+
+def to_purge(db: Connection) -> list[str]:
+    return [row[0] for row in db.execute("SELECT id FROM sessions WHERE deleted AND NOT purged")]
+
+
+def is_archived(db: Connection, session_id: str) -> bool:
+    return (
+        db.execute("SELECT 1 FROM runs WHERE session_id = ? AND NOT archived", (session_id,)).fetchone()
+        is None
+    )
+
+
+def mark_purged(db: Connection, session_id: str) -> None:
+    """What the runs used stays on record. What they were given and printed does not."""
+    db.execute("UPDATE sessions SET purged = 1 WHERE id = ?", (session_id,))
+    db.execute(
+        """UPDATE runs SET archived = 1, record = json_remove(record, '$.job.env', '$.ending.last_lines')
+           WHERE session_id = ?""",
+        (session_id,),
+    )

@@ -1,0 +1,123 @@
+"""Tokens, and the caller's own secrets and webhook."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Path
+from pydantic import Field
+
+from hub.delivery.webhooks import Hook
+from hub.model.report import timestamp
+from hub.sessions.spec import Passable, Variable
+from hub.settings.section import Duration, Name, Section
+from hub.store.tokens import TokenRecord
+from hub.web.api.parameters import TheCaller, TheHub, administrators_only
+
+router = APIRouter(tags=["accounts"])
+_ADMINISTRATORS = [Depends(administrators_only)]
+_CENTURY = 100 * 365 * 86400
+
+
+class TokenRequest(Section):
+    user: Name
+    admin: bool = False
+    expires_in: Duration | None = Field(None, gt=0, le=_CENTURY, description="Seconds, or text such as 30d.")
+    description: str = Field("", max_length=256)
+
+
+class SecretValue(Section):
+    value: Passable
+
+
+class WebhookUrl(Section):
+    url: str = Field(max_length=2048)
+
+
+@dataclass(frozen=True, slots=True)
+class Me:
+    user: str
+    admin: bool
+    expires_at: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    id: str
+    user: str
+    admin: bool
+    description: str
+    created_at: str | None
+    expires_at: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class NewToken(Token):
+    token: str
+
+
+@dataclass(frozen=True, slots=True)
+class Secret:
+    name: str
+    updated_at: str | None
+
+
+@router.get("/me")
+async def who_am_i(caller: TheCaller) -> Me:
+    return Me(caller.user, caller.privileged, timestamp(caller.expires_at))
+
+
+@router.post("/tokens", status_code=201, dependencies=_ADMINISTRATORS)
+async def create_token(hub: TheHub, asked: TokenRequest) -> NewToken:
+    """The token itself is shown only here."""
+    token, record = await hub.access.issue(asked.user, asked.admin, asked.expires_in, asked.description)
+    return NewToken(*_shown(record), token)
+
+
+@router.get("/tokens", dependencies=_ADMINISTRATORS)
+async def list_tokens(hub: TheHub) -> dict[str, list[Token]]:
+    return {"items": [Token(*_shown(record)) for record in await hub.access.tokens()]}
+
+
+@router.delete("/tokens/{id}", status_code=204, dependencies=_ADMINISTRATORS)
+async def revoke_token(hub: TheHub, token_id: Annotated[str, Path(alias="id")]) -> None:
+    """This also closes the token's sockets."""
+    await hub.access.revoke(token_id)
+
+
+@router.get("/secrets")
+async def list_secrets(hub: TheHub, caller: TheCaller) -> dict[str, list[Secret]]:
+    """Their names. No route gives a value back."""
+    return {
+        "items": [Secret(name, timestamp(at)) for name, at in (await hub.vault.names(caller.user)).items()]
+    }
+
+
+@router.put("/secrets/{name}", status_code=204)
+async def set_secret(hub: TheHub, caller: TheCaller, name: Variable, secret: SecretValue) -> None:
+    await hub.vault.put(caller.user, name, secret.value)
+
+
+@router.delete("/secrets/{name}", status_code=204)
+async def remove_secret(hub: TheHub, caller: TheCaller, name: Variable) -> None:
+    await hub.vault.remove(caller.user, name)
+
+
+@router.get("/webhook")
+async def show_webhook(hub: TheHub, caller: TheCaller) -> WebhookUrl:
+    return WebhookUrl(url=hub.webhooks.get(caller.user).url)
+
+
+@router.put("/webhook")
+async def set_webhook(hub: TheHub, caller: TheCaller, asked: WebhookUrl) -> Hook:
+    """The answer holds a new secret for checking signatures, which is shown only here."""
+    return await hub.webhooks.put(caller.user, asked.url)
+
+
+@router.delete("/webhook", status_code=204)
+async def remove_webhook(hub: TheHub, caller: TheCaller) -> None:
+    await hub.webhooks.remove(caller.user)
+
+
+def _shown(record: TokenRecord) -> tuple[str, str, bool, str, str | None, str | None]:
+    times = timestamp(record.created_at), timestamp(record.expires_at)
+    return record.id, record.user, record.admin, record.description, *times

@@ -1,0 +1,94 @@
+"""What every request under /api/ passes before any route sees it, so that no new route can forget."""
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import cookie_parser
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hub.model.errors import HubError, NotSignedIn
+from hub.sessions.facade import Hub
+from hub.web.peers import Peers, header_values
+from hub.web.problems import TooLarge, problem_for
+from hub.web.sockets import query_of
+
+PREFIX = "/api/v1"
+OPENAPI_PATH = f"{PREFIX}/openapi.json"
+COOKIE = "trainhub_token"
+
+_PREFLIGHT = {
+    "Access-Control-Allow-Methods": "GET, POST, PUT, DELETE",
+    "Access-Control-Allow-Headers": "Authorization, Content-Type, Idempotency-Key, Range",
+    "Access-Control-Max-Age": "600",
+}
+
+
+class Gate:
+    """Checks the origin, the token and the body's size, and leaves the caller in the scope."""
+
+    def __init__(self, inner: ASGIApp, hub: Hub, peers: Peers) -> None:
+        self._inner, self._hub, self._peers = inner, hub, peers
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_request = scope["type"] == "http"
+        try:
+            self._peers.check_origin(scope)
+            if is_request:
+                send = _with_headers(send, header_values(scope, b"origin"))
+                if scope["method"] == "OPTIONS" and header_values(scope, b"access-control-request-method"):
+                    return await Response(status_code=204, headers=_PREFLIGHT)(scope, receive, send)
+            if not (is_request and scope["path"] == OPENAPI_PATH):
+                scope["caller"] = await self._hub.access.sign_in(
+                    _token(scope), self._peers.is_loopback(scope)
+                )
+            if is_request:
+                receive = await _buffered(scope, receive, self._hub.settings.limits.message_bytes)
+        except HubError as error:
+            return await problem_for(error)(scope, receive, send)
+        return await self._inner(scope, receive, send)
+
+
+def _token(scope: Scope) -> str:
+    for value in header_values(scope, b"authorization"):
+        scheme, _, token = value.partition(" ")
+        if scheme.lower() == "bearer":
+            return token.strip()
+    if scope["type"] == "websocket":  # a browser cannot give a socket a header
+        cookies = cookie_parser("; ".join(header_values(scope, b"cookie")))
+        if token := query_of(scope).get("token") or cookies.get(COOKIE, ""):
+            return token
+    raise NotSignedIn("there is no token; send the header `Authorization: Bearer TOKEN`")
+
+
+def _with_headers(send: Send, origins: list[str]) -> Send:
+    async def send_with_headers(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            headers = MutableHeaders(scope=message)
+            headers.update({"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"})
+            if origins:
+                headers.update(
+                    {"Access-Control-Allow-Origin": origins[0], "Access-Control-Expose-Headers": "*"}
+                )
+        await send(message)
+
+    return send_with_headers
+
+
+async def _buffered(scope: Scope, receive: Receive, limit: int) -> Receive:
+    too_large = TooLarge(f"the body is larger than limits.message_bytes, which is {limit}")
+    if any(int(length) > limit for length in header_values(scope, b"content-length")):
+        raise too_large
+    body, message = bytearray(), await receive()
+    while message["type"] == "http.request":
+        body += message.get("body", b"")
+        if len(body) > limit:
+            raise too_large
+        if not message.get("more_body"):
+            message = {**message, "body": bytes(body)}
+            break
+        message = await receive()
+    unread = [message]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay

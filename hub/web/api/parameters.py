@@ -1,0 +1,57 @@
+"""What the routes ask for, and how they answer."""
+
+from typing import Annotated, Any
+
+import orjson
+from fastapi import Depends, Path, Query
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import Response
+
+from hub.model.errors import Forbidden, Refused
+from hub.model.job import NAME, SessionKey
+from hub.sessions.access import Caller
+from hub.sessions.facade import Hub
+from hub.settings.section import suggest
+
+SESSION = "/sessions/{user}/{task}"
+LARGEST = 2**53
+NamePath = Annotated[str, Path(pattern=f"^{NAME.pattern}$")]
+
+
+async def _hub(connection: HTTPConnection) -> Hub:
+    hub: Hub = connection.app.state.hub
+    return hub
+
+
+async def _caller(connection: HTTPConnection) -> Caller:
+    caller: Caller = connection.scope["caller"]
+    return caller
+
+
+async def _own_session(connection: HTTPConnection, user: NamePath, task: NamePath) -> SessionKey:
+    key = SessionKey(user, task)
+    (await _caller(connection)).check_owns(key)
+    return key
+
+
+async def administrators_only(connection: HTTPConnection) -> None:
+    if not (await _caller(connection)).privileged:
+        raise Forbidden("only administrators may do this")
+
+
+async def only_known_parameters(request: Request) -> None:
+    """A misspelt filter would otherwise widen a list, and with it whatever a script does to that list."""
+    known = [parameter.alias for parameter in request.scope["route"].dependant.query_params]
+    for name in request.query_params.keys() - known:
+        raise Refused(f"{name[:40]}: unknown parameter; {suggest(name[:40], known)}")
+
+
+TheHub = Annotated[Hub, Depends(_hub)]
+TheCaller = Annotated[Caller, Depends(_caller)]
+OwnSession = Annotated[SessionKey, Depends(_own_session)]
+RunNumber = Annotated[int | None, Query(ge=1, le=LARGEST, description="By default the latest.")]
+
+
+def reply(body: Any, status: int = 200) -> Response:
+    """Past the route's `response_model`, since checking each reply would cost more than making it."""
+    return Response(orjson.dumps(body), status, media_type="application/json")

@@ -1,0 +1,76 @@
+"""Sessions and their runs."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query
+from starlette.responses import Response
+
+from hub.model.report import Session
+from hub.model.run import State
+from hub.sessions.overview import Cluster, Page
+from hub.sessions.spec import Spec
+from hub.store.sessions import Filter
+from hub.web.api.parameters import LARGEST, SESSION, OwnSession, RunNumber, TheCaller, TheHub, reply
+
+router = APIRouter(tags=["sessions"])
+
+
+@router.post(f"{SESSION}/runs", status_code=201, response_model=Session)
+async def submit(
+    hub: TheHub,
+    caller: TheCaller,
+    key: OwnSession,
+    spec: Spec,
+    idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
+) -> Response:
+    """Queue a run. With an `Idempotency-Key` that the session has seen, the answer is that request's run."""
+    run = await hub.sessions.submit(key, caller, spec, idempotency_key)
+    return reply(hub.overview.describe(run), 201)
+
+
+@router.get(SESSION, response_model=Session)
+async def show(hub: TheHub, key: OwnSession, run: RunNumber = None) -> Response:
+    return reply(hub.overview.describe(await hub.overview.get(key, run)))
+
+
+@router.post(f"{SESSION}/stop", status_code=202, response_model=Session)
+async def stop(hub: TheHub, key: OwnSession) -> Response:
+    """Stop the active run, if there is one."""
+    await hub.sessions.stop(key)
+    return reply(hub.overview.describe(await hub.overview.get(key)), 202)
+
+
+@router.post(f"{SESSION}/restart", status_code=202, response_model=Session)
+async def restart(hub: TheHub, caller: TheCaller, key: OwnSession) -> Response:
+    """Queue an ended run's spec again, with the same volume."""
+    return reply(hub.overview.describe(await hub.sessions.restart(key, caller)), 202)
+
+
+@router.delete(SESSION, status_code=204)
+async def delete(hub: TheHub, key: OwnSession) -> None:
+    """Remove an ended session, with its logs and its volume. The FTP archive stays."""
+    await hub.sessions.delete(key)
+
+
+@router.get("/sessions", response_model=Page)
+async def list_sessions(
+    hub: TheHub,
+    caller: TheCaller,
+    user: str | None = None,
+    state: State | None = None,
+    label: Annotated[
+        tuple[str, ...], Query(max_length=16, description="`name` or `name=value`. All must fit.")
+    ] = (),
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    after: Annotated[int | None, Query(ge=0, le=LARGEST, description="The last page's `next`.")] = None,
+) -> Response:
+    """The caller's sessions, or for an administrator everyone's, by their latest run, newest first."""
+    labels = [
+        (name, value if equals else None) for name, equals, value in (tag.partition("=") for tag in label)
+    ]
+    return reply(await hub.overview.page(caller, Filter(user or None, state, labels), after, limit))
+
+
+@router.get("/cluster", response_model=Cluster)
+async def cluster(hub: TheHub) -> Response:
+    return reply(await hub.overview.cluster())

@@ -1,0 +1,46 @@
+"""What both sockets share."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+from urllib.parse import parse_qs
+
+from starlette.types import Scope, Send
+from uvicorn.protocols.utils import ClientDisconnected
+
+from hub.model.errors import NotSignedIn
+from hub.sessions.access import Access, Caller
+
+logger = logging.getLogger("hub")
+
+_POLICY_VIOLATION, _INTERNAL_ERROR = 1008, 1011
+
+
+class Closed(Exception):
+    """The other side has closed the socket."""
+
+
+def query_of(scope: Scope) -> dict[str, str]:
+    return {name: values[-1] for name, values in parse_qs(scope["query_string"].decode("latin-1")).items()}
+
+
+async def hold_open(access: Access, caller: Caller, send: Send, work: Coroutine[Any, Any, None]) -> None:
+    """Accept the socket, and do the work until the socket closes or the caller's token ends."""
+    code, reason = _POLICY_VIOLATION, ""
+    try:
+        await send({"type": "websocket.accept"})
+        async with access.while_valid(caller):
+            await work
+    except (Closed, ClientDisconnected):
+        return
+    except NotSignedIn as error:
+        reason = str(error)
+    except OSError as error:  # such as a log that was deleted under a slow viewer
+        logger.warning("closed a socket: %s", error)
+        code, reason = _INTERNAL_ERROR, "the log cannot be read"
+    finally:
+        work.close()
+    with suppress(ClientDisconnected, TimeoutError):  # one that does not read is dropped
+        await asyncio.wait_for(send({"type": "websocket.close", "code": code, "reason": reason}), 1)

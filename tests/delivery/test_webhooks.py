@@ -1,0 +1,106 @@
+import base64
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from standardwebhooks import Webhook
+
+from tests.support.waiting import until
+
+SITE_SECRET = "the-sites-own-secret"
+
+
+class Receiver(HTTPServer):
+    def __init__(self):
+        self.calls, self.status = [], 204
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+
+    def verified(self, path, secret):
+        """The accepted calls, checked by the specification's own library."""
+        accepted = [call for call in self.calls if call[0] == path and call[3] == 204]
+        return [Webhook(secret).verify(body, headers) for _, headers, body, _ in accepted]
+
+    def await_end(self, path, secret):
+        until(lambda: any(call["session"]["ended_at"] for call in self.verified(path, secret)))
+        return self.verified(path, secret)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body, status = self.rfile.read(int(self.headers["Content-Length"])), self.server.status
+        self.server.calls.append((self.path, dict(self.headers), body, status))
+        self.send_response(status)
+        self.send_header("Location", "/redirected")
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_the_sites_webhook_hears_every_change_in_order_through_an_outage_and_a_kill(local, receiver):
+    receiver.status = 307
+    api = local.serve(webhooks={"url": f"{receiver.url}/site?key=hush", "secret": SITE_SECRET}).api
+    api.ok("PUT", "/secrets/KEY", {"value": "s3cr3t"})
+    api.run("echo $KEY; exit 2", "/sessions/admin/t", env={"A": "env-value"}, secrets=["KEY"])
+    until(lambda: "answered HTTP 307" in local.hub.output)
+    local.hub.kill()
+    receiver.status = 204
+    local.hub.start()
+
+    calls = receiver.await_end("/site?key=hush", base64.b64encode(SITE_SECRET.encode()).decode())
+    assert [call["session"]["state"] for call in calls] == [
+        "queued",
+        "starting",
+        "running",
+        "stopping",
+        "failed",
+    ]
+    assert calls[-1]["session"]["failure"] == {"rank": 0, "exit_code": 2, "last_lines": "***"}
+    assert receiver.calls[0][1]["webhook-id"] == calls[0]["id"]
+    assert not any(word in str(receiver.calls) for word in ("env-value", "s3cr3t", "/redirected"))
+    assert "hush" not in local.hub.output
+
+
+def test_a_personal_webhook_hears_only_its_users_runs(local, receiver):
+    admin = local.serve(
+        {"shared": True}, webhooks={"allowed_hosts": [f"127.0.0.1:{receiver.server_port}"]}
+    ).api
+    ada = admin.as_user("ada")
+    secret = ada.ok("PUT", "/webhook", {"url": f"{receiver.url}/ada"})["secret"]
+    local.hub.restart()
+    assert ada.ok("GET", "/webhook") == {"url": f"{receiver.url}/ada"}
+    admin.run(session="/sessions/bob/t")
+    ada.run(session="/sessions/ada/t")
+    assert {call["session"]["user"] for call in receiver.await_end("/ada", secret)} == {"ada"}
+
+    ada.ok("DELETE", "/webhook")
+    ada.run(session="/sessions/ada/t")
+    assert (len(receiver.calls), local.hub.query("SELECT * FROM outbox")) == (5, [])
+
+
+def test_only_hosts_that_the_site_allows(local):
+    """Nothing runs here, so none of these is ever called."""
+    api = local.serve(webhooks={"allowed_hosts": ["hooks.example", "*.lab.example:443"]}).api
+
+    def status(url):
+        return api.call("PUT", "/webhook", {"url": url}).status
+
+    assert [status(url) for url in ("http://HOOKS.example:81/a?b", "https://ci.lab.example")] == [200] * 2
+    elsewhere = [
+        "http://ci.lab.example",
+        "https://evillab.example",
+        "http://hooks.example.evil.test",
+        "http://127.0.0.1/",
+    ]
+    assert [status(url) for url in elsewhere] == [403] * 4
+    tricks = ["http://hooks.example@evil.test/", "http://hooks.example\\@evil.test", "file:///etc/passwd", ""]
+    assert [status(url) for url in tricks] == [422] * 4
