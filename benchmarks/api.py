@@ -65,7 +65,8 @@ def listing() -> None:
                 for site in (few, many)
             )
             print(
-                f"GET /sessions?{query}: {large:.1f} ms of 100,000; {small:.1f} ms of 10,000; {large / small:.2f} times"
+                f"GET /sessions?{query}: {large:.1f} ms of 100,000;"
+                f" {small:.1f} ms of 10,000; {large / small:.2f} times"
             )
 
 
@@ -88,7 +89,8 @@ def quiet_beside_a_flood() -> None:
         grown = (site.hub.peak_memory() - before) / 2**20
     print(f"print to stream, alone: {spread(alone)}, at most {max(alone) * 1000:.0f} ms")
     print(
-        f"beside 200 MB past a stalled viewer: {spread(beside)}, at most {max(beside) * 1000:.0f} ms; {grown:.0f} MiB more"
+        f"beside 200 MB past a stalled viewer: {spread(beside)}, at most {max(beside) * 1000:.0f} ms;"
+        f" {grown:.0f} MiB more"
     )
 
 
