@@ -86,7 +86,7 @@ def revoke_token(id: str) -> None:
 
 @click.group()
 def secret() -> None:
-    """Store values that your runs get as variables, and nobody can read back."""
+    """Store write-only values that your runs get as variables."""
 
 
 @secret.command("set")

@@ -14,7 +14,7 @@ from hub.client.events import End, Event, Gap, Log, Offline, StateChange, sessio
 from hub.client.transport import Transport
 from hub.model.report import Session
 
-_POLICY_VIOLATION = 1008
+_POLICY_VIOLATION, _RESTART = 1008, 1012
 # A laptop that wakes finds its connection dead only by asking.
 _PING_SECONDS = 10.0
 
@@ -117,4 +117,10 @@ def _frames(transport: Transport, address: str) -> Iterator[dict[str, Any]]:
     except (OSError, WebSocketException) as error:
         if isinstance(error, ConnectionClosed) and error.rcvd and error.rcvd.code == _POLICY_VIOLATION:
             raise ApiError(401, error.rcvd.reason) from None
+        if isinstance(error, ConnectionClosed):
+            error = ConnectionError(
+                "it is shutting down"
+                if error.rcvd and error.rcvd.code == _RESTART
+                else "the connection broke"
+            )
         raise transport.failure(error) from None
