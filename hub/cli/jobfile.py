@@ -34,6 +34,8 @@ def read_job_file(file: Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         line = f" (at line {error.problem_mark.line + 1})" if error.problem_mark else ""
         raise BadJobFile(f"{file}: not valid YAML: {error.problem}{line}") from None
+    except (json.JSONDecodeError, tomllib.TOMLDecodeError) as error:
+        raise BadJobFile(f"{file}: not valid {file.suffix[1:].upper()}: {error}") from None
     except (ValueError, yaml.YAMLError) as error:
         raise BadJobFile(f"{file}: {describe(error)}") from None
     if not isinstance(spec, dict):

@@ -2,6 +2,8 @@
 
 import itertools
 import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,6 +16,9 @@ from hub.cli.options import (
     run_number,
     task_argument,
 )
+
+if TYPE_CHECKING:
+    from hub.model.report import Session
 
 _STATES = ("queued", "starting", "running", "stopping", "succeeded", "failed", "stopped")
 
@@ -93,6 +98,7 @@ def logs(
 def stop(tasks: tuple[str, ...], labels: tuple[str, ...], user: str | None, as_json: bool) -> None:
     """Stop runs, by name or by label."""
     from hub.cli.display import print_outcomes
+    from hub.client.errors import ApiError
 
     if bool(tasks) == bool(labels) or (user and tasks):
         raise click.UsageError("name either tasks, or --label")
@@ -102,7 +108,18 @@ def stop(tasks: tuple[str, ...], labels: tuple[str, ...], user: str | None, as_j
         tasks = tuple(f"{session.user}/{session.task}" for session in found if not session.ended)
     if not tasks and not as_json:
         click.echo("No active run has those labels.", err=True)
-    print_outcomes(map(client.stop, tasks), client.user, as_json)
+    refused = []
+
+    def stopped() -> "Iterator[Session]":
+        for task in tasks:
+            try:
+                yield client.stop(task)
+            except ApiError as error:  # one wrong name must not leave the others running
+                click.echo(f"trainhub: {error}", err=True)
+                refused.append(task)
+
+    print_outcomes(stopped(), client.user, as_json)
+    raise SystemExit(2 if refused else 0)
 
 
 @click.command()

@@ -1,7 +1,6 @@
 """What the client raises."""
 
 import json
-from contextlib import suppress
 from typing import Self
 
 from hub.model.errors import HubError
@@ -26,9 +25,10 @@ class ApiError(ClientError):
         return type(self), (self.status, self.detail)
 
 
-def error_in(status: int, body: bytes | bytearray) -> ClientError:
-    with suppress(ValueError, KeyError, TypeError):
-        return ApiError(status, str(json.loads(body)["detail"]))
-    if status in (502, 503, 504):  # from a proxy whose hub is away
-        return Unreachable(f"HTTP {status}")
-    return ApiError(status, f"HTTP {status}, from something that does not answer as a hub does")
+def error_in(status: int, body: bytes | bytearray, url: str) -> ClientError:
+    """A proxy answers in many ways while its hub is away, so only the hub's own refusal is final."""
+    try:
+        detail = str(json.loads(body)["detail"])
+    except (ValueError, KeyError, TypeError):
+        return Unreachable(f"cannot reach the hub at {url}: something else answers there, with HTTP {status}")
+    return Unreachable(detail) if status >= 500 else ApiError(status, detail)

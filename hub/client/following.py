@@ -2,6 +2,7 @@
 
 import base64
 import json
+import logging
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -17,6 +18,10 @@ from hub.model.report import Session
 _POLICY_VIOLATION, _RESTART = 1008, 1012
 # A laptop that wakes finds its connection dead only by asking.
 _PING_SECONDS = 10.0
+_SOUND_SECONDS = 2.0  # a connection that ends sooner, with no log, counts as a failed try
+
+# websockets logs a traceback for each ping that fails, which here is no news.
+_QUIET = logging.Logger("trainhub.stream", logging.CRITICAL)
 
 
 class Position:
@@ -80,20 +85,22 @@ class Position:
 
 
 def follow(transport: Transport, path: str, position: Position) -> Iterator[Event]:
-    delay = 0.0
+    failures = 0
     while True:
+        opened_at = None
         try:
             for frame in _frames(transport, transport.address(path, position.query())):
-                delay = 0.0
+                opened_at = opened_at or time.monotonic()
+                failures = 0 if frame["type"] == "log" else failures
                 if event := position.take(frame):
                     yield event
                 if position.finished:
                     return
         except Unreachable as error:
-            if not delay:
+            failures = 1 if opened_at and time.monotonic() - opened_at > _SOUND_SECONDS else failures + 1
+            if failures == 2:  # a break that the first try mends is not worth a word
                 yield Offline(str(error))
-            time.sleep(delay)
-            delay = min(1.0, delay * 2 or 0.05)
+            time.sleep(min(1.0, 0.05 * (failures - 1)))
 
 
 def _frames(transport: Transport, address: str) -> Iterator[dict[str, Any]]:
@@ -109,11 +116,12 @@ def _frames(transport: Transport, address: str) -> Iterator[dict[str, Any]]:
             ping_interval=_PING_SECONDS,
             ping_timeout=_PING_SECONDS,
             close_timeout=0.5,
+            logger=_QUIET,
         ) as socket:
             while True:
                 yield json.loads(socket.recv())
     except InvalidStatus as refusal:
-        raise error_in(refusal.response.status_code, refusal.response.body) from None
+        raise error_in(refusal.response.status_code, refusal.response.body, transport.url) from None
     except (OSError, WebSocketException) as error:
         if isinstance(error, ConnectionClosed) and error.rcvd and error.rcvd.code == _POLICY_VIOLATION:
             raise ApiError(401, error.rcvd.reason) from None

@@ -69,9 +69,9 @@ class Transport:
         request = urllib.request.Request(address, data, all_headers, method=method)
         try:
             with self._opener.open(request, timeout=_TIMEOUT) as response:
-                self._has_answered = True
                 if response.status >= 300:
-                    raise error_in(response.status, response.read())
+                    raise error_in(response.status, response.read(), self.url)
+                self._has_answered = True
                 empty = True
                 while chunk := response.read(2**18):
                     empty = False

@@ -13,7 +13,7 @@ from hub.store.database import Database
 
 logger = logging.getLogger("hub")
 
-_WORKERS = 8
+_WORKERS = 16
 
 # Says in time whether a message that seemed delivered was lost after all.
 Doubt = Callable[[], Awaitable[bool]]

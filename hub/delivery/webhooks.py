@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 import orjson
 
-from hub.model.errors import Forbidden, NotFound, Refused, Unavailable, describe
+from hub.model.errors import AlreadyReported, Forbidden, NotFound, Refused, Unavailable, describe
 from hub.model.job import SessionKey
 from hub.model.report import report, timestamp
 from hub.model.run import Run
@@ -113,6 +113,7 @@ class PersonalWebhooks(_Caller):
     def __init__(self, settings: WebhookSettings, db: Database, seal: Seal, stored: dict[str, bytes]) -> None:
         super().__init__()
         self._allowed, self._db, self._seal, self._stored = settings.allowed_hosts, db, seal, stored
+        self._calling: set[str] = set()
 
     def messages(self, old: Run | None, new: Run) -> list[bytes]:
         return super().messages(old, new) if new.key.user in self._stored else []
@@ -129,7 +130,17 @@ class PersonalWebhooks(_Caller):
         except (NotFound, Refused) as error:
             logger.info("dropped a personal webhook message of %s: %s", key, error)
         else:
+            await self._post_in_turn(key.user, hook, message)
+
+    async def _post_in_turn(self, user: str, hook: Hook, message: bytes) -> None:
+        """One call at a time per user, so that a URL that hangs cannot take all of the courier's workers."""
+        if user in self._calling:
+            raise AlreadyReported
+        self._calling.add(user)
+        try:
             await self._post(hook, message)
+        finally:
+            self._calling.remove(user)
 
     def get(self, user: str) -> Hook:
         if user not in self._stored:

@@ -105,8 +105,9 @@ async def line_around(log: LogFile, position: int) -> bytes:
     return before.rpartition(b"\n")[2] + b"".join(after.partition(b"\n")[:2])
 
 
-async def last_lines(log: LogFile, count: int) -> str:
+async def last_lines(log: LogFile, count: int, *, whole: bool = False) -> str:
     """The end of the log for a person to read, without the lines that are only a marker."""
     data = await log.read(max(0, log.size - _EXCERPT), _EXCERPT)
-    lines = [line for line in data.splitlines() if line.strip() not in (b"", START, DONE, ERROR)]
+    cut = whole and log.size > _EXCERPT
+    lines = [line for line in data.splitlines()[cut:] if line.strip() not in (b"", START, DONE, ERROR)]
     return b"\n".join(lines[-count:]).decode(errors="replace")

@@ -77,6 +77,17 @@ class Job:
         return len(self.ranks) - 1 if self.launch == "lead" else 0
 
     @property
+    def weight(self) -> int:
+        """About how many bytes of a user's text it holds."""
+        texts = (
+            self.command,
+            *self.env,
+            *self.env.values(),
+            *(self.init.fields.values() if self.init else ()),
+        )
+        return sum(map(len, texts))
+
+    @property
     def working_ranks(self) -> range:
         return range(self.lead, len(self.ranks))
 

@@ -3,9 +3,12 @@
 import re
 from decimal import Decimal
 
+_LONGEST = 64
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _NUMBER = r"[0-9]+(?:\.[0-9]+)?"
-_QUANTITY = re.compile(r"(\+?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,12})?)([KMGTPE]i|[numkMGTPE])?")
+_QUANTITY = re.compile(
+    r"(\+?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,12})?)([KMGTPE]i|[numkMGTPE])?"
+)
 _LARGEST = Decimal(2**63)  # Kubernetes takes any exponent, and caps what it counts
 _FACTORS: dict[str, Decimal] = {
     "": Decimal(1),
@@ -19,13 +22,13 @@ def parse_duration(text: str) -> float:
     """Seconds in `90`, `90s`, `15m`, `2h30m` or `3d`."""
     if re.fullmatch(_NUMBER, text):
         return float(text)
-    if not re.fullmatch(f"(?:{_NUMBER}[dhms])+", text):
-        raise ValueError(f"{text!r} is not a duration such as 90s, 15m or 2h30m")
+    if len(text) > _LONGEST or not re.fullmatch(f"(?:{_NUMBER}[dhms])+", text):
+        raise ValueError(f"{text[:40]!r} is not a duration such as 90s, 15m or 2h30m")
     return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(f"({_NUMBER})([dhms])", text))
 
 
 def parse_quantity(text: str) -> Decimal:
-    match = _QUANTITY.fullmatch(text)
+    match = _QUANTITY.fullmatch(text) if len(text) <= _LONGEST else None
     if not match:
-        raise ValueError(f"{text!r} is not a quantity such as 2, 500m or 16Gi")
+        raise ValueError(f"{text[:40]!r} is not a quantity such as 2, 500m or 16Gi")
     return min(Decimal(match[1]), _LARGEST) * _FACTORS[match[2] or ""]

@@ -121,7 +121,7 @@ class Access:
 
     async def ensure_admin_token(self, state: Path, renew: bool) -> None:
         """The file is written first, so that a crash cannot leave a hub that nobody can enter."""
-        if renew or not await self._db.read(tokens.any_exist):
+        if renew or not await self._db.read(tokens.any_issued):
             token, record = _new_token("admin", True, None, f"written to {ADMIN_TOKEN_FILE}")
             await asyncio.to_thread(write_private, state / ADMIN_TOKEN_FILE, f"{token}\n".encode())
             await self._db.write(tokens.add, token, record)

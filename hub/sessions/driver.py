@@ -232,6 +232,8 @@ class Driver:
         assert self._run.ending
         rank, lines = self._run.ending.rank, ""
         if rank is not None:
-            lines = await last_lines(self._around.logs.get(self._run.id, rank), _LAST_LINES)
-            lines = await self._around.vault.masked(lines, self._run.key.user, self._run.job.secrets)
+            run, secrets = self._run, self._run.job.secrets
+            # A line that is cut could begin with the end of a secret, which masking would miss.
+            lines = await last_lines(self._around.logs.get(run.id, rank), _LAST_LINES, whole=bool(secrets))
+            lines = await self._around.vault.masked(lines, run.key.user, secrets, run.admitted_at or 0)
         await self._change(partial(transitions.finish, last_lines=lines, now=time.time()))

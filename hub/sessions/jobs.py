@@ -45,6 +45,8 @@ def spec_job(key: SessionKey, spec: Spec, pool: str, settings: Settings) -> Job:
     _check_ranks(spec.nodes, limits)
     _check_at_most("stop_grace", spec.stop_grace, limits.longest_stop_grace)
     _check_at_most("start_timeout", spec.start_timeout, limits.longest_start_timeout)
+    if profile.entry and not spec.markers and "markers" in spec.model_fields_set:
+        raise Refused(f"markers: they always count with the profile {spec.profile}, which has its own entry")
     if spec.image and profile.image:
         raise Refused(f"image: the profile {spec.profile} has an image of its own")
     nodes = [{"nodeName": name, "gpuNum": spec.gpus} for name in spec.node_names or [""] * spec.nodes]

@@ -13,6 +13,7 @@ class QueueIndex:
 
     def __init__(self) -> None:
         self.by_user: Counter[str] = Counter()
+        self.bytes_by_user: Counter[str] = Counter()
         self.moved = Signal()
         self._counter = itertools.count()
         self._tickets: dict[str, int] = {}  # kept while a run is active, since it may be turned back
@@ -33,6 +34,7 @@ class QueueIndex:
         waiting = self._waiting[new.job.pool]
         if change := (new.state is State.QUEUED) - (old is not None and old.state is State.QUEUED):
             self.by_user[new.key.user] += change
+            self.bytes_by_user[new.key.user] += change * new.job.weight
             if change > 0:
                 insort(waiting, self._tickets[new.id])
             else:

@@ -52,7 +52,7 @@ class Sessions:
             run = await self._ledger.submit(
                 key, replace(self._vetted(key, caller, job), request_key=request_key)
             )
-        if request_key and _spec_of(run.job) != spec:
+        if request_key and _spec_of(run.job).model_dump() != spec.model_dump():
             raise Refused(f"Idempotency-Key: it was used for another spec, in run {run.number}")
         return run
 
@@ -129,6 +129,13 @@ class Sessions:
         check_may_use(caller, job.pool, self._settings.pools[job.pool])
         if self._ledger.queue.by_user[key.user] >= (most := self._settings.limits.queued_per_user):
             raise TooMany(f"user {key.user} already has {most} queued runs, which is limits.queued_per_user")
+        if self._ledger.queue.bytes_by_user[key.user] + job.weight > (
+            most := self._settings.limits.queued_bytes_per_user
+        ):
+            raise TooMany(
+                f"the queued commands and variables of user {key.user}"
+                f" would pass limits.queued_bytes_per_user, {most}"
+            )
         pool = self._pools[job.pool]
         needs = pool.needs(job)
         if pool.problem():

@@ -11,6 +11,7 @@ from hub.settings.section import BadKey, Duration, Name, Quantity, Section, Whol
 # Linux passes at most 128 KiB in one argument or variable. The rest is room for what the hub adds.
 LONGEST_ARGUMENT = 112 * 1024
 
+_MOST_ITEMS = 4096
 _THE_HUBS_OWN = re.compile(r"HUB_.*|RANK|NODE_RANK|WORLD_SIZE|NVIDIA_VISIBLE_DEVICES")
 _NOT_OFFERED = (
     *("size", "time_limit", "volume_size", "priority", "team", "deadline", "preemptible", "retries"),
@@ -102,6 +103,9 @@ class Spec(Section):
         for key in _NOT_OFFERED:
             if key in data:
                 raise BadKey(key, "this hub does not offer it")
+        for key, value in data.items():  # before the items are checked, which for a million would take long
+            if isinstance(value, list | dict) and len(value) > _MOST_ITEMS:
+                raise BadKey(key, f"has more than {_MOST_ITEMS} items")
         given = {
             key: value for key, value in data.items() if value is not None or key not in cls.model_fields
         }

@@ -1,8 +1,10 @@
 """Users' secrets. A value goes in, and comes out only to a rank that is being launched."""
 
+import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import groupby
 
 from hub.model.errors import NotFound, Refused, TooMany
 from hub.store import sealed
@@ -40,13 +42,27 @@ class Vault:
             values[name] = self._seal.open(stored, _label(user, name))
         return values
 
-    async def masked(self, text: str, user: str, names: Iterable[str]) -> str:
-        """For a piece of a log that is shown outside the log."""
-        for name in names:
-            with suppress(Refused):
-                for line in filter(str.strip, (await self.reveal(user, [name]))[name].splitlines()):
-                    text = text.replace(line.strip(), "***")
-        return text
+    async def masked(self, text: str, user: str, names: Sequence[str], since: float) -> str:
+        """For whole lines of a log that are shown outside the log, by a run that was admitted at `since`."""
+        if not names:
+            return text
+        updated = await self.names(user)
+        with suppress(Refused):
+            values = await self.reveal(user, names)
+            if all(updated.get(name, since) < since for name in names):
+                return await asyncio.to_thread(mask, text, values.values())
+        return "(withheld, because a secret has changed since the run was given it; see the log)"
+
+
+def mask(text: str, values: Iterable[str]) -> str:
+    """All are looked for in the original text, since one value may be a part of another."""
+    hidden = [False] * len(text)
+    for piece in {line.strip() for value in values for line in value.splitlines()} - {""}:
+        at = -1
+        while (at := text.find(piece, at + 1)) >= 0:
+            hidden[at : at + len(piece)] = [True] * len(piece)
+    stretches = groupby(zip(hidden, text, strict=True), key=lambda pair: pair[0])
+    return "".join("***" if hide else "".join(letter for _, letter in pairs) for hide, pairs in stretches)
 
 
 def _label(user: str, name: str) -> str:

@@ -11,8 +11,8 @@ from hub.model.errors import StateError
 
 MIGRATIONS = (
     """
-    CREATE TABLE hub (id TEXT NOT NULL);
-    INSERT INTO hub VALUES (lower(hex(randomblob(8))));
+    CREATE TABLE hub (id TEXT NOT NULL, has_issued_tokens INTEGER NOT NULL DEFAULT 0);
+    INSERT INTO hub (id) VALUES (lower(hex(randomblob(8))));
 
     CREATE TABLE sessions (
         id TEXT PRIMARY KEY,

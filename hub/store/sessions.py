@@ -8,6 +8,8 @@ from hub.model.run import Run
 from hub.store import consoles, runs
 from hub.store.database import Connection
 
+_WITHOUT_ENV = "SELECT json_remove(record, '$.job.env') FROM runs WHERE arrival = ?"
+
 
 @dataclass(frozen=True, slots=True)
 class Filter:
@@ -21,7 +23,8 @@ class Filter:
 def page(db: Connection, wanted: Filter, before: int | None, limit: int) -> tuple[list[Run], int | None]:
     """Each session's latest run, newest first, and the `before` of the next page. It walks an index."""
     # Fixed in this order, so that a label leads the search: it is nearly always the rarest condition.
-    tables = [*(f"labels AS l{n}" for n in range(len(wanted.labels))), "sessions"]
+    tables = [f"labels AS l{n}" for n in range(len(wanted.labels))]
+    tables.insert(1, "sessions")
     order = "l0.arrival" if wanted.labels else "latest"
     conditions: dict[str, object] = {
         "user = ?": wanted.user,
@@ -36,9 +39,7 @@ def page(db: Connection, wanted: Filter, before: int | None, limit: int) -> tupl
     where = " AND ".join([*joins, *given])
     sql = f"SELECT latest FROM {' CROSS JOIN '.join(tables)} WHERE {where} ORDER BY {order} DESC LIMIT ?"
     arrivals = [arrival for (arrival,) in db.execute(sql, [*given.values(), limit + 1])]
-    found = [
-        runs.select(db, "SELECT record FROM runs WHERE arrival = ?", each)[0] for each in arrivals[:limit]
-    ]
+    found = [runs.select(db, _WITHOUT_ENV, each)[0] for each in arrivals[:limit]]
     return found, arrivals[limit - 1] if len(arrivals) > limit else None
 
 

@@ -21,6 +21,7 @@ class TokenRecord:
 def add(db: Connection, token: str, record: TokenRecord) -> None:
     sql = f"INSERT INTO tokens (digest, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
     db.execute(sql, (_digest(token), *astuple(record)))
+    db.execute("UPDATE hub SET has_issued_tokens = 1")
 
 
 def find(db: Connection, token: str) -> TokenRecord | None:
@@ -31,8 +32,8 @@ def every(db: Connection) -> list[TokenRecord]:
     return _select(db, "ORDER BY created_at")
 
 
-def any_exist(db: Connection) -> bool:
-    return db.execute("SELECT 1 FROM tokens").fetchone() is not None
+def any_issued(db: Connection) -> bool:
+    return db.execute("SELECT 1 FROM hub WHERE has_issued_tokens").fetchone() is not None
 
 
 def remove(db: Connection, token_id: str) -> bool:

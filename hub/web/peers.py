@@ -1,5 +1,6 @@
 """Where a connection comes from: its address, and the page that opened it."""
 
+from collections.abc import Callable
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from starlette.types import Scope
@@ -15,11 +16,11 @@ def header_values(scope: Scope, name: bytes) -> list[str]:
 
 
 class Peers:
-    def __init__(self, server: ServerSettings, port: int) -> None:
+    def __init__(self, server: ServerSettings, port: int, is_rank: Callable[[str], bool]) -> None:
         # The Host header is no guide to the hub's own origin: DNS rebinding lets any page choose it.
         loopback = [f"{server.scheme}://{host}:{port}" for host in ("127.0.0.1", "localhost", "[::1]")]
         self._origins = {origin_of(url) for url in (*loopback, *server.origins, server.url) if url}
-        self._proxies = server.proxies
+        self._proxies, self._is_rank = server.proxies, is_rank
 
     def address(self, scope: Scope) -> Address | None:
         """The client's. X-Forwarded-For is believed only as far back as named proxies have passed it on.
@@ -28,9 +29,13 @@ class Peers:
         """
         address = _parse(scope["client"][0])
         chain = [hop for value in header_values(scope, b"x-forwarded-for") for hop in value.split(",")]
-        while chain and address and any(address in network for network in self._proxies):
+        while chain and address and self._is_proxy(address):
             address = _parse(chain.pop())
         return address
+
+    def _is_proxy(self, address: Address) -> bool:
+        """An ingress's network is often the pods' too, and a rank must not choose its own address."""
+        return any(address in network for network in self._proxies) and not self._is_rank(str(address))
 
     def is_loopback(self, scope: Scope) -> bool:
         address = self.address(scope)

@@ -1,6 +1,8 @@
 """Errors as RFC 9457 problems, for requests and for refused sockets."""
 
 import json
+import logging
+import sqlite3
 from dataclasses import dataclass
 from http import HTTPStatus
 
@@ -8,10 +10,17 @@ from starlette.responses import Response
 
 from hub.model.errors import Forbidden, HubError, NotFound, NotSignedIn, TooMany, Unavailable, WrongState
 
+logger = logging.getLogger("hub")
+
+ANSWERABLE = (HubError, sqlite3.Error, OSError)
 MEDIA_TYPE = "application/problem+json"
 
 
 class TooLarge(HubError):
+    pass
+
+
+class TooSlow(HubError):
     pass
 
 
@@ -27,6 +36,7 @@ _STATUSES = {
     NotSignedIn: 401,
     Forbidden: 403,
     NotFound: 404,
+    TooSlow: 408,
     WrongState: 409,
     TooLarge: 413,
     TooMany: 429,
@@ -41,7 +51,10 @@ def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> 
     return Response(json.dumps(body), status, {**challenge, **(headers or {})}, MEDIA_TYPE)
 
 
-def problem_for(error: HubError) -> Response:
+def problem_for(error: Exception) -> Response:
+    if not isinstance(error, HubError):
+        logger.error("the state folder failed: %s", error)
+        return problem(503, "the hub cannot use its state folder just now; its log says why")
     return problem(
         next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 422), str(error)
     )

@@ -1,7 +1,5 @@
 """All routes and both sockets, as one ASGI application."""
 
-import logging
-import sqlite3
 from importlib.metadata import version
 from typing import Any
 
@@ -14,7 +12,6 @@ from starlette.requests import HTTPConnection
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from hub.model.errors import HubError
 from hub.model.job import NAME_RULE
 from hub.sessions.facade import Hub
 from hub.settings.wording import in_words
@@ -23,17 +20,15 @@ from hub.web.api.gate import OPENAPI_PATH, PREFIX, Gate
 from hub.web.api.parameters import TheHub, only_known_parameters
 from hub.web.classic.socket import ClassicSocket
 from hub.web.peers import Peers
-from hub.web.problems import MEDIA_TYPE, Problem, problem, problem_for
+from hub.web.problems import ANSWERABLE, MEDIA_TYPE, Problem, problem, problem_for
 from hub.web.stream.socket import StreamSocket
-
-logger = logging.getLogger("hub")
 
 health = APIRouter(include_in_schema=False)
 ROUTERS = {"": [health], PREFIX: [sessions.router, logs.router, accounts.router]}
 
 
 def build_application(hub: Hub, port: int) -> ASGIApp:
-    peers, routes = Peers(hub.settings.server, port), build_routes()
+    peers, routes = Peers(hub.settings.server, port, hub.overview.is_rank_address), build_routes()
     routes.state.hub, routes.state.peers = hub, peers
     # By the kind of connection, and whether its path is under /api/.
     handlers: dict[tuple[str, bool], ASGIApp] = {
@@ -76,20 +71,17 @@ def build_routes() -> FastAPI:
             routes.include_router(
                 router, prefix=prefix, dependencies=[Depends(only_known_parameters)] if prefix else []
             )
-    for kind in (HubError, HTTPException, RequestValidationError, sqlite3.Error):
+    for kind in (*ANSWERABLE, HTTPException, RequestValidationError):
         routes.add_exception_handler(kind, _as_problem)
     return routes
 
 
 async def _as_problem(connection: HTTPConnection, error: Exception) -> Response:
-    if isinstance(error, HubError):
-        return problem_for(error)
     if isinstance(error, HTTPException):
         return problem(error.status_code, error.detail, dict(error.headers or {}))
     if isinstance(error, RequestValidationError):
         return problem(422, "; ".join(map(_mistake, error.errors()[:5])))
-    logger.error("the database failed: %s", error)
-    return problem(503, f"the hub's database failed: {error}")
+    return problem_for(error)
 
 
 def _mistake(error: Any) -> str:

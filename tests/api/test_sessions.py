@@ -106,6 +106,8 @@ def test_specs_that_are_refused_leave_no_trace(api):
         ({"node_names": ["node7"]}, "no node named 'node7'"),
         ({"gpu_type": "tpu"}, "not tpu"),
         ({"memory": "16GB"}, "memory: '16GB' is not a quantity"),
+        ({"memory": "1" * 500_000 + "x"}, "is not a quantity"),
+        ({"node_names": [""] * 200_000}, "more than 4096 items"),
         ({"memory": 16}, "did you leave out a unit"),
         ({"memory": "900Ti"}, "of memory, but the largest node"),
         ({"image": "ubuntu"}, "image: the pool main runs plain processes"),
@@ -145,7 +147,7 @@ def test_values_as_people_write_them(api):
 
 
 def test_limits_refuse_without_reading_or_queueing(local):
-    api = local.serve(limits={"message_bytes": 2048, "queued_per_user": 1}).api
+    api = local.serve(limits={"message_bytes": 2048, "queued_per_user": 1, "queued_bytes_per_user": 1000}).api
     with socket.create_connection(("127.0.0.1", api.port)) as raw:  # the body is never sent
         raw.sendall(
             f"POST /api/v1{S}/runs HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {api.token}\r\n".encode()
@@ -160,6 +162,9 @@ def test_limits_refuse_without_reading_or_queueing(local):
     assert "limits.queued_per_user" in api.call("POST", "/sessions/7/b/runs", {"command": "true"}).problem(
         429
     )
+    assert "limits.queued_bytes_per_user" in api.call(
+        "POST", "/sessions/8/a/runs", {"command": "x" * 1001}
+    ).problem(429)
     api.submit(session="/sessions/8/a", gpus=1)
 
 
@@ -196,6 +201,7 @@ def test_a_profile_by_name(local):
     assert api.run("echo $RANK $A", profile="own", nodes=2, env={"A": "a"})["lead"] == 1
     assert api.log() == START + b"1 a\n" + DONE
     api.call("POST", "/sessions/8/a/runs", {"command": "true", "profile": "own"}).problem(403)
+    api.call("POST", f"{S}/runs", {"command": "true", "profile": "own", "markers": False}).problem(422)
 
 
 def test_a_session_stays_in_its_volumes_pool(local):

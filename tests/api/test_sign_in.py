@@ -1,3 +1,4 @@
+import socket
 import ssl
 import time
 
@@ -104,3 +105,18 @@ def test_tls(local, tmp_path):
     assert (url[:6], client.wait("task").state) == ("https:", "succeeded")
     with pytest.raises(ClientError, match="is not trusted"):
         Client(url, token).get("task")
+
+
+def test_a_request_that_waits_for_its_body_ends_with_its_token(api):
+    made = api.ok("POST", "/tokens", {"user": "leaver", "admin": True})
+    with socket.create_connection(("127.0.0.1", api.port), timeout=30) as raw:
+        head = f"POST /api/v1/tokens HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {made['token']}\r\n"
+        raw.sendall(f"{head}Content-Length: 20\r\nExpect: 100-continue\r\n\r\n".encode())
+        assert raw.recv(1024).startswith(b"HTTP/1.1 100")
+        api.ok("DELETE", f"/tokens/{made['id']}")
+        assert raw.recv(12) == b"HTTP/1.1 401"
+
+
+def test_a_revoked_first_token_does_not_come_back(local, api):
+    api.ok("DELETE", f"/tokens/{api.ok('GET', '/tokens')['items'][0]['id']}")
+    local.hub.restart().api.call("GET", "/me").problem(401)

@@ -94,6 +94,8 @@ def test_a_sweep_is_listed_and_stopped_by_label(trainhub, api):
     ]
     assert trainhub("logs", "-f", "s-1", code=1).stderr.endswith("s-1: stopped\n")
     assert api.ok("GET", "/sessions/ada/hers")["state"] == "running"
+    assert "no session admin/typo" in trainhub("stop", "typo", "ada/hers", code=2).stderr
+    api.until("stopped", session="/sessions/ada/hers")
     assert "cannot be put into shell code" in trainhub("run", *each, "echo '{note}'", code=2).stderr
 
 

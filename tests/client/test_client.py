@@ -48,7 +48,7 @@ def test_following_goes_on_after_a_silent_death_as_on_a_laptop_that_slept(local,
                 relay.freeze()
                 local.open()
     assert logs == [b"1000\n0\n" + DONE, b"1000\n1\n" + DONE]
-    assert (Offline in kinds, kinds[-1]) == (True, End)
+    assert (len(relay.connections) > 1, kinds[-1]) == (True, End)
 
 
 def test_following_ends_when_the_token_is_revoked(api):
@@ -88,3 +88,18 @@ def test_a_token_from_a_file_goes_only_to_its_own_hub(tmp_path, monkeypatch):
 def test_what_a_later_hub_adds_is_ignored():
     session = session_from({"user": "a", "task": "b", "novel": 1, "queue": {"position": 2, "novel": 1}})
     assert session == trainhub.Session("a", "b", queue=trainhub.QueuePlace(2))
+
+
+def test_a_log_that_cannot_be_read_is_an_outage_not_a_crash(local, api):
+    log = local.hub.log(api.run()["run_id"])
+    local.hub.restart()
+    log.rename(log.with_suffix(".away"))
+    log.mkdir()
+    api.refused_stream("?tail=5").problem(503)
+    events = api.client.follow("7/42")
+    next(event for event in events if isinstance(event, Offline))
+    local.hub.kill()
+    log.rmdir()
+    log.with_suffix(".away").rename(log)
+    local.hub.start()
+    assert b"".join(event.data for event in events if isinstance(event, Log)) == START + DONE

@@ -1,6 +1,8 @@
 import base64
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from select import select
 
 import pytest
 from standardwebhooks import Webhook
@@ -104,3 +106,21 @@ def test_only_hosts_that_the_site_allows(local):
     assert [status(url) for url in elsewhere] == [403] * 4
     tricks = ["http://hooks.example@evil.test/", "http://hooks.example\\@evil.test", "file:///etc/passwd", ""]
     assert [status(url) for url in tricks] == [422] * 4
+
+
+def test_one_users_hanging_webhook_gets_one_call_at_a_time(local, receiver, cleanup):
+    admin = local.serve({"shared": True}, webhooks={"allowed_hosts": ["127.0.0.1"]}).api
+    hanging = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    admin.as_user("bob").ok("PUT", "/webhook", {"url": f"http://127.0.0.1:{hanging.getsockname()[1]}/"})
+    secret = admin.as_user("ada").ok("PUT", "/webhook", {"url": f"{receiver.url}/ada"})["secret"]
+    for n in range(20):
+        admin.submit("sleep 600", f"/sessions/bob/t{n}", gpus=4)
+    admin.submit(session="/sessions/ada/t")
+    admin.ok("POST", "/sessions/ada/t/stop")
+    receiver.await_end("/ada", secret)
+
+    calls = 0
+    while select([hanging], [], [], 0)[0]:
+        cleanup.enter_context(hanging.accept()[0])
+        calls += 1
+    assert 1 <= calls < 10

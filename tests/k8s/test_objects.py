@@ -184,8 +184,12 @@ def test_only_the_hubs_own_orphans_are_removed(k8s, backend, tmp_path, cleanup):
 
 
 def test_a_rank_is_never_trusted_as_a_console(k8s):
-    hub = k8s.serve(server={"host": "0.0.0.0"}, classic={"trusted": ["127.0.0.1/32", "10.77.0.0/16"]})
+    hub = k8s.serve(
+        server={"host": "0.0.0.0", "proxies": ["10.77.0.0/16"]},
+        classic={"trusted": ["127.0.0.1/32", "10.77.0.0/16"]},
+    )
     headers = "Host: hub\\r\\nUpgrade: websocket\\r\\nConnection: Upgrade\\r\\nSec-WebSocket-Version: 13"
+    headers += "\\r\\nX-Forwarded-For: 127.0.0.1"
     request = f"GET / HTTP/1.1\\r\\n{headers}\\r\\nSec-WebSocket-Key: {'A' * 22}==\\r\\n\\r\\n"
     console = hub.join().start(f"exec 3<>/dev/tcp/10.77.0.1/{hub.port}; printf '{request}' >&3; cat <&3")
     console.until(13)

@@ -191,4 +191,4 @@ def test_scenario_21_a_proxy_that_drops_idle_sockets(local, cleanup):
             relay.cut()
             local.open()
     assert log == START + b"one\ntwo\nthree\n" + DONE
-    assert (events.count(Offline), events[-1]) == (1, End)
+    assert (len(relay.connections), Offline in events, events[-1]) == (2, False, End)

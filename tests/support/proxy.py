@@ -1,13 +1,12 @@
 import socket
 import ssl
-import threading
 from base64 import b64decode
 from contextlib import suppress
 from select import select
 from urllib.parse import urlsplit
 
 from tests.support.cluster import admin_access, write_kubeconfig
-from tests.support.waiting import free_port
+from tests.support.listener import Listener, hang_up
 
 
 class Link:
@@ -18,11 +17,10 @@ class Link:
         self.deaf = False  # nothing comes back any more
 
     def cut(self):
-        with suppress(OSError):
-            self.near.shutdown(socket.SHUT_RDWR)
+        hang_up(self.near)
 
 
-class ApiProxy:
+class ApiProxy(Listener):
     """Stands between the hub and the real API server, so that a test can break chosen connections.
 
     `meddle(link, data)` sees what the hub sends, and returns what is passed on.
@@ -34,20 +32,10 @@ class ApiProxy:
         self._tls = ssl.create_default_context(
             cadata=b64decode(cluster["certificate-authority-data"]).decode()
         )
-        self._listener = socket.create_server(("127.0.0.1", free_port()))
-        server = {"server": f"http://127.0.0.1:{self._listener.getsockname()[1]}"}
-        self.kubeconfig = write_kubeconfig(folder / "proxied.kubeconfig", server, token)
+        super().__init__()
+        self.kubeconfig = write_kubeconfig(folder / "proxied.kubeconfig", {"server": self.url}, token)
         self.links, self.down = set(), False
         self.meddle = lambda link, data: data
-
-    def __enter__(self):
-        threading.Thread(target=self._accept, daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
-        self.cut()
 
     def cut(self, containing=b""):
         chosen = [link for link in list(self.links) if containing in link.sent]
@@ -55,12 +43,7 @@ class ApiProxy:
             link.cut()
         return len(chosen)
 
-    def _accept(self):
-        with suppress(OSError):
-            while True:
-                threading.Thread(target=self._carry, args=[self._listener.accept()[0]], daemon=True).start()
-
-    def _carry(self, near):
+    def carry(self, near):
         with near, suppress(OSError):
             if not self.down:
                 plain = socket.create_connection((self._target.hostname, self._target.port))

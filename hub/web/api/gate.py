@@ -1,20 +1,23 @@
 """What every request under /api/ passes before any route sees it, so that no new route can forget."""
 
+import asyncio
+
 from starlette.datastructures import MutableHeaders
 from starlette.requests import cookie_parser
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hub.model.errors import HubError, NotSignedIn
+from hub.model.errors import NotSignedIn
 from hub.sessions.facade import Hub
 from hub.web.peers import Peers, header_values
-from hub.web.problems import TooLarge, problem_for
+from hub.web.problems import ANSWERABLE, TooLarge, TooSlow, problem_for
 from hub.web.sockets import query_of
 
 PREFIX = "/api/v1"
 OPENAPI_PATH = f"{PREFIX}/openapi.json"
 COOKIE = "trainhub_token"
 
+_BODY_SECONDS = 60
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET, POST, PUT, DELETE",
     "Access-Control-Allow-Headers": "Authorization, Content-Type, Idempotency-Key, Range",
@@ -36,13 +39,13 @@ class Gate:
                 send = _with_headers(send, header_values(scope, b"origin"))
                 if scope["method"] == "OPTIONS" and header_values(scope, b"access-control-request-method"):
                     return await Response(status_code=204, headers=_PREFLIGHT)(scope, receive, send)
-            if not (is_request and scope["path"] == OPENAPI_PATH):
-                scope["caller"] = await self._hub.access.sign_in(
-                    _token(scope), self._peers.is_loopback(scope)
-                )
-            if is_request:
-                receive = await _buffered(scope, receive, self._hub.settings.limits.message_bytes)
-        except HubError as error:
+                if scope["path"] == OPENAPI_PATH:
+                    return await self._inner(scope, receive, send)
+            scope["caller"] = await self._hub.access.sign_in(_token(scope), self._peers.is_loopback(scope))
+            if is_request:  # a body that is held back must not keep a revoked token alive
+                async with self._hub.access.while_valid(scope["caller"]):
+                    receive = await _buffered(scope, receive, self._hub.settings.limits.message_bytes)
+        except ANSWERABLE as error:
             return await problem_for(error)(scope, receive, send)
         return await self._inner(scope, receive, send)
 
@@ -77,7 +80,16 @@ async def _buffered(scope: Scope, receive: Receive, limit: int) -> Receive:
     too_large = TooLarge(f"the body is larger than limits.message_bytes, which is {limit}")
     if any(int(length) > limit for length in header_values(scope, b"content-length")):
         raise too_large
-    body, message = bytearray(), await receive()
+    deadline = asyncio.get_running_loop().time() + _BODY_SECONDS
+
+    async def receive_in_time() -> Message:
+        try:
+            async with asyncio.timeout_at(deadline):
+                return await receive()
+        except TimeoutError:
+            raise TooSlow(f"the body did not arrive within {_BODY_SECONDS} s") from None
+
+    body, message = bytearray(), await receive_in_time()
     while message["type"] == "http.request":
         body += message.get("body", b"")
         if len(body) > limit:
@@ -85,7 +97,7 @@ async def _buffered(scope: Scope, receive: Receive, limit: int) -> Receive:
         if not message.get("more_body"):
             message = {**message, "body": bytes(body)}
             break
-        message = await receive()
+        message = await receive_in_time()
     unread = [message]
 
     async def replay() -> Message:

@@ -59,14 +59,15 @@ async def list_sessions(
     user: str | None = None,
     state: State | None = None,
     label: Annotated[
-        tuple[str, ...], Query(max_length=16, description="`name` or `name=value`. All must fit.")
+        tuple[str, ...], Query(max_length=8, description="`name` or `name=value`. All must fit.")
     ] = (),
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     after: Annotated[int | None, Query(ge=0, le=LARGEST, description="The last page's `next`.")] = None,
 ) -> Response:
     """The caller's sessions, or for an administrator everyone's, by their latest run, newest first."""
     labels = [
-        (name, value if equals else None) for name, equals, value in (tag.partition("=") for tag in label)
+        (name, value if equals else None)
+        for name, equals, value in (tag.partition("=") for tag in dict.fromkeys(label))
     ]
     return reply(await hub.overview.page(caller, Filter(user or None, state, labels), after, limit))
 

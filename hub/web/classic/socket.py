@@ -15,7 +15,7 @@ from hub.web.classic.frames import Code, Frames, NodeLists
 from hub.web.classic.messages import Command, Malformed, Order, parse_join, parse_order
 from hub.web.classic.viewer import Viewer
 from hub.web.peers import Peers
-from hub.web.problems import problem_for
+from hub.web.problems import ANSWERABLE, problem_for
 from hub.web.sockets import Closed, hold_open, query_of
 
 logger = logging.getLogger("hub")
@@ -32,7 +32,7 @@ class ClassicSocket:
         await receive()
         try:
             caller = await self._identify(scope)
-        except HubError as refusal:
+        except ANSWERABLE as refusal:
             logger.warning("refused a classic socket from %s: %s", self._peers.address(scope), refusal)
             await problem_for(refusal)(scope, receive, send)
         else:

@@ -5,11 +5,11 @@ import re
 from starlette.types import Receive, Scope, Send
 
 from hub.concurrency.together import until_one_fails
-from hub.model.errors import HubError, NotFound
+from hub.model.errors import NotFound
 from hub.model.job import NAME, SessionKey
 from hub.sessions.facade import Hub
 from hub.web.api.gate import PREFIX
-from hub.web.problems import problem_for
+from hub.web.problems import ANSWERABLE, problem_for
 from hub.web.sockets import Closed, hold_open, query_of
 from hub.web.stream.follower import Follower
 from hub.web.stream.frames import FrameCache
@@ -27,7 +27,7 @@ class StreamSocket:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             follower = await self._follower(scope, send)
-        except HubError as error:
+        except ANSWERABLE as error:
             await problem_for(error)(scope, receive, send)
         else:
             await hold_open(self._hub.access, scope["caller"], send, _serve(follower, receive))
