@@ -119,10 +119,8 @@ class Driver:
 
     def _capture(self, rank: int, view: RankView) -> None:
         if rank not in self._captures:
-            log, on_news = (
-                self._around.logs.get(self._run.id, rank),
-                partial(self._around.call_again, self._run.id, 0),
-            )
+            log = self._around.logs.get(self._run.id, rank)
+            on_news = partial(self._around.call_again, self._run.id, 0)
             self._captures[rank] = Capture(self._run, rank, self._pool, log, on_news)
             self._around.tasks.create_task(self._captures[rank].run())
         capture = self._captures[rank]

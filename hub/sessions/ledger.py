@@ -1,4 +1,4 @@
-"""The only way in which a run changes: committed first, together with its notices, and announced after."""
+"""The only way in which a run changes: committed first, with its outgoing messages, and announced after."""
 
 import asyncio
 import secrets

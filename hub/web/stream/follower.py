@@ -25,13 +25,8 @@ class Follower:
         cache: FrameCache,
         send: Callable[[str], Awaitable[None]],
     ) -> None:
-        self._overview, self._key, self._request, self._cache, self._send = (
-            overview,
-            key,
-            request,
-            cache,
-            send,
-        )
+        self._overview, self._key, self._request = overview, key, request
+        self._cache, self._send = cache, send
         self._changed = overview.changed(key)
         self._wake = asyncio.Event()
         self._stale = True
@@ -63,9 +58,8 @@ class Follower:
         with self._changed.heard_by(self._on_change):
             run = self._first
             await self._say_state(run)
-            if (
-                run and self._request.tail is not None
-            ):  # so that it can resume ranks that have sent nothing yet
+            if run and self._request.tail is not None:
+                # Without this, a viewer could not resume a rank that has sent nothing yet.
                 offsets = {str(rank): offset for rank, offset in self._offsets.items()}
                 await self._send(encode("position", run=run.number, offsets=offsets))
             if self._request.so_far and not (run and run.ended):
