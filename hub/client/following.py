@@ -1,27 +1,17 @@
 """Following a session's stream through any number of broken connections."""
 
 import base64
-import json
-import logging
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
-from websockets.sync.client import connect
-
-from hub.client.errors import ApiError, Unreachable, error_in
+from hub.client.errors import ApiError, Unreachable
 from hub.client.events import End, Event, Gap, Log, Offline, StateChange, session_from
+from hub.client.receiving import frames
 from hub.client.transport import Transport
 from hub.model.report import Session
 
-_POLICY_VIOLATION, _RESTART = 1008, 1012
-# A laptop that wakes finds its connection dead only by asking.
-_PING_SECONDS = 10.0
 _SOUND_SECONDS = 2.0  # a connection that ends sooner, with no log, counts as a failed try
-
-# websockets logs a traceback for each ping that fails, which here is no news.
-_QUIET = logging.Logger("trainhub.stream", logging.CRITICAL)
 
 
 class Position:
@@ -89,7 +79,7 @@ def follow(transport: Transport, path: str, position: Position) -> Iterator[Even
     while True:
         opened_at = None
         try:
-            for frame in _frames(transport, transport.address(path, position.query())):
+            for frame in frames(transport, transport.address(path, position.query())):
                 opened_at = opened_at or time.monotonic()
                 failures = 0 if frame["type"] == "log" else failures
                 if event := position.take(frame):
@@ -101,34 +91,3 @@ def follow(transport: Transport, path: str, position: Position) -> Iterator[Even
             if failures == 2:  # a break that the first try mends is not worth a word
                 yield Offline(str(error))
             time.sleep(min(1.0, 0.05 * (failures - 1)))
-
-
-def _frames(transport: Transport, address: str) -> Iterator[dict[str, Any]]:
-    """Ends only by raising."""
-    try:
-        with connect(
-            "ws" + address.removeprefix("http"),
-            additional_headers=transport.headers,
-            ssl=transport.tls if address.startswith("https") else None,
-            proxy=True if transport.may_use_proxy else None,
-            compression=None,
-            max_size=None,
-            ping_interval=_PING_SECONDS,
-            ping_timeout=_PING_SECONDS,
-            close_timeout=0.5,
-            logger=_QUIET,
-        ) as socket:
-            while True:
-                yield json.loads(socket.recv())
-    except InvalidStatus as refusal:
-        raise error_in(refusal.response.status_code, refusal.response.body, transport.url) from None
-    except (OSError, WebSocketException) as error:
-        if isinstance(error, ConnectionClosed) and error.rcvd and error.rcvd.code == _POLICY_VIOLATION:
-            raise ApiError(401, error.rcvd.reason) from None
-        if isinstance(error, ConnectionClosed):
-            error = ConnectionError(
-                "it is shutting down"
-                if error.rcvd and error.rcvd.code == _RESTART
-                else "the connection broke"
-            )
-        raise transport.failure(error) from None

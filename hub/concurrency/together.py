@@ -17,6 +17,13 @@ async def together(calls: Iterable[Awaitable[T]]) -> list[T]:
     return results
 
 
+def heed_cancellation() -> None:
+    """Python 3.11's `wait_for`, which aioftp uses, drops a cancellation that comes just as it finishes."""
+    task = asyncio.current_task()
+    if task and task.cancelling():
+        raise asyncio.CancelledError
+
+
 async def until_one_fails(*loops: Coroutine[Any, Any, object]) -> None:
     """Run them all; the first exception ends the others, and is raised as it is rather than in a group."""
     tasks = [asyncio.create_task(loop) for loop in loops]

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
 
 from hub.concurrency.retry import Retry
+from hub.concurrency.together import heed_cancellation
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -70,6 +71,7 @@ class WorkQueue(Generic[Key]):
             self._busy.add(key)
             self._drop_timer(key)
             await self._attempt(key)
+            heed_cancellation()
             self._busy.remove(key)
             if key in self._wanted:
                 self._ready.put_nowait(key)

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from hub.concurrency.retry import Retry
-from hub.concurrency.together import together
+from hub.concurrency.together import heed_cancellation, together
 from hub.concurrency.workqueue import WorkQueue
 from hub.delivery.ftp import FtpConnection, tls_context
 from hub.logs.files import LogFile, LogFolder
@@ -132,6 +132,7 @@ class Archive:
                 try:
                     ftp = await FtpConnection.open(self._url, self._tls)
                 except Unavailable as error:
+                    heed_cancellation()
                     await asyncio.sleep(self._retry.failed(error))
                 else:
                     self._retry.succeeded()

@@ -5,7 +5,7 @@ import json
 import logging
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
 import aioftp
@@ -29,7 +29,9 @@ async def ftp_server(root: Path) -> AsyncIterator[str]:
     try:
         yield f"ftp://demo:{password}@{HOST}:{server.address[1]}/"
     finally:
-        await server.close()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(2):
+                await server.close()
 
 
 @asynccontextmanager

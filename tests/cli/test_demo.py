@@ -74,5 +74,8 @@ def test_ctrl_c_leaves_nothing_running(tmp_path):
     ) as demo:
         next(line for line in demo.stdout if "loss=" in line)
         os.killpg(demo.pid, signal.SIGINT)
-        assert "Traceback" not in demo.stdout.read()
+        try:
+            assert "Traceback" not in demo.communicate(timeout=60)[0]
+        finally:
+            demo.kill()
     assert processes_with(str(tmp_path)) == []

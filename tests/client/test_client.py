@@ -1,7 +1,7 @@
 import pytest
 
 import trainhub
-from hub.client import following
+from hub.client import receiving
 from hub.client.credentials import find_credentials, save_login
 from hub.client.events import session_from
 from tests.support.floods import DONE, START
@@ -33,7 +33,7 @@ def test_a_submission_whose_answer_is_lost_makes_one_run(api, cleanup):
 
 
 def test_following_goes_on_after_a_silent_death_as_on_a_laptop_that_slept(local, api, cleanup, monkeypatch):
-    monkeypatch.setattr(following, "_PING_SECONDS", 1)
+    monkeypatch.setattr(receiving, "_PING_SECONDS", 1)
     relay = cleanup.enter_context(Relay(api.port))
     api.submit(f"seq 1000; {local.gate()}; echo $RANK", nodes=2)
     api.stream("?ranks=0").until("log", "1000")

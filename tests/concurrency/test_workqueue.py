@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import suppress
 
 from hub.concurrency.workqueue import WorkQueue
 
@@ -40,3 +41,19 @@ async def test_a_failure_is_tried_again_and_logged_once(caplog):
     await done.wait()
     task.cancel()
     assert (attempts, caplog.messages) == (["a"] * 3, ["test a: down; trying again"])
+
+
+async def test_it_ends_even_if_a_handler_drops_the_cancellation():
+    entered = asyncio.Event()
+
+    async def handle(key):
+        entered.set()
+        with suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+
+    queue = WorkQueue("test", handle, workers=1)
+    task = asyncio.create_task(queue.run())
+    queue.add("a")
+    await entered.wait()
+    task.cancel()
+    assert (await asyncio.wait([task], timeout=30))[0] == {task}
