@@ -130,7 +130,9 @@ def test_cut_at_random_places_each_byte_comes_exactly_once(local, seed, cleanup)
         f"file = open(f'{local.shared}/{{rank}}.bin', 'rb')\n"
         "while data := file.read(rng.choice([1, 2, 3, 500, 9000])): os.write(1, data); time.sleep(0.003)",
     )
-    relay = cleanup.enter_context(Relay(api.port, allowance=lambda: int(2 ** rng.uniform(7, 19))))
+    relay = cleanup.enter_context(
+        Relay(api.port, allowance=lambda: int(2 ** rng.uniform(rng.choice([7, 17]), 19)))
+    )
     api.submit(f"python3 {writer}", nodes=3)
 
     for _ in ("live", "replayed"):
