@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.backend import Backend
-from tests.support.cluster import Namespace, recycle_volumes
+from tests.support.cluster import Namespace, prepare_cluster, turn_on_cluster
 from tests.support.ftp import Vsftpd
 from tests.support.needs import NEEDS, is_met
 from tests.support.site import KubernetesSite, LocalSite
@@ -24,9 +24,17 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("--torch"):
         items[:] = [item for item in items if "torch_folder" not in item.fixturenames]
     for item in items:
-        parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        if "k8s" in item.fixturenames or parameters.get("site") == "k8s":
-            item.add_marker(pytest.mark.xdist_group("cluster"))
+        if item.get_closest_marker("disruptive"):
+            item.add_marker(pytest.mark.xdist_group("disruptive"))
+    items.sort(key=_turn)
+
+
+def _turn(item):
+    """The tests that need the cluster to themselves run beside those that do not need it at all."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    if item.get_closest_marker("disruptive"):
+        return 0
+    return 2 if "k8s" in item.fixturenames or parameters.get("site") == "k8s" else 1
 
 
 def pytest_runtest_setup(item):
@@ -73,7 +81,7 @@ def ftp(tmp_path, cleanup):
 @pytest.fixture(scope="session")
 def cluster():
     require("kubernetes")
-    recycle_volumes()
+    prepare_cluster()
 
 
 @pytest.fixture
@@ -91,6 +99,7 @@ def api(local):
 def k8s(request, tmp_path, backend, cleanup):
     require("kubernetes")
     request.getfixturevalue("cluster")
+    cleanup.enter_context(turn_on_cluster(alone=bool(request.node.get_closest_marker("disruptive"))))
     return cleanup.enter_context(KubernetesSite(tmp_path, backend, cleanup.enter_context(Namespace())))
 
 

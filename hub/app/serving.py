@@ -1,6 +1,7 @@
 """A whole hub, put together."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
@@ -16,19 +17,25 @@ from hub.logs.files import LogFolder
 from hub.model.errors import StateError
 from hub.model.run import Run
 from hub.pool.protocol import Pool
+from hub.scheduling.suspects import MEMORY, Suspects
 from hub.sessions.access import Access
 from hub.sessions.admission import Admission
+from hub.sessions.capture import Allowance
+from hub.sessions.driver import Surroundings
 from hub.sessions.facade import Hub
 from hub.sessions.janitor import Janitor
 from hub.sessions.ledger import Ledger
 from hub.sessions.overview import Overview
 from hub.sessions.reconciler import Reconciler
+from hub.sessions.remarks import Remarks
+from hub.sessions.retention import Retention
 from hub.sessions.service import Sessions
 from hub.sessions.vault import Vault
 from hub.settings.root import Settings
 from hub.settings.server import ServerSettings
 from hub.store import runs, sealed
 from hub.store.database import Database, open_database
+from hub.store.room import Room
 from hub.store.sealed import Seal
 from hub.web.routes import build_application
 from hub.web.server import listen, serve_on, tls_context
@@ -36,6 +43,7 @@ from hub.web.server import listen, serve_on, tls_context
 Loop = Callable[[], Coroutine[Any, Any, object]]
 
 _FIRST_SIGHT_SECONDS = 3.0
+_RUNS_REMEMBERED = 2000
 
 
 @asynccontextmanager
@@ -43,6 +51,8 @@ async def running_hub(settings: Settings, *, new_admin_token: bool = False) -> A
     """Serves for as long as the block lasts, and gives it the hub's URL. Leaving the block stops no run."""
     async with AsyncExitStack() as stack:
         server, tls = settings.server, tls_context(settings.server)
+        room = Room(server.state, settings.limits.free_disk)
+        room.problem()  # on a full disk this gives up the reserve, without which the database would not open
         db = stack.enter_context(open_database(server.state))
         listener = stack.enter_context(listen(server))
         port: int = listener.getsockname()[1]
@@ -50,10 +60,11 @@ async def running_hub(settings: Settings, *, new_admin_token: bool = False) -> A
         for name in settings.pools:
             pools[name] = await open_pool(name, settings, db.hub_id)
             stack.push_async_callback(pools[name].close)
-        hub, loops = await _assemble(settings, db, pools, stack)
+        hub, loops = await _assemble(settings, db, pools, room, stack)
         await hub.access.ensure_admin_token(server.state, renew=new_admin_token)
         url = _nearest_url(server, port)
-        write_private(server.state / "url", f"{url}\n".encode())  # for the command line beside it
+        with suppress(OSError):  # a full disk must not keep the hub from its runs
+            write_private(server.state / "url", f"{url}\n".encode())  # for the command line beside it
         group = await stack.enter_async_context(asyncio.TaskGroup())
         serve = partial(serve_on, listener, tls, build_application(hub, port), settings)
         loops.append(partial(_serve_when_in_sight, hub, serve))
@@ -63,7 +74,7 @@ async def running_hub(settings: Settings, *, new_admin_token: bool = False) -> A
 
 
 async def _assemble(
-    settings: Settings, db: Database, pools: Mapping[str, Pool], stack: AsyncExitStack
+    settings: Settings, db: Database, pools: Mapping[str, Pool], room: Room, stack: AsyncExitStack
 ) -> tuple[Hub, list[Loop]]:
     unsettled = await db.read(runs.unsettled)
     _check_pools_exist(unsettled, pools)
@@ -72,19 +83,33 @@ async def _assemble(
     couriers = [Courier(channel, db) for channel in _channels(settings, personal, stack)]
     ledger, vault = Ledger(db, unsettled, couriers), Vault(db, seal)
     stack.push_async_callback(ledger.close)
-    admission, janitor = Admission(ledger, pools), Janitor(db, pools, logs, archiving=bool(settings.ftp.url))
-    reconciler = Reconciler(ledger, pools, logs, admission, vault)
-    loops: list[Loop] = [reconciler.serve, admission.serve, janitor.serve, *(c.serve for c in couriers)]
+    admission = Admission(ledger, pools, room, await _suspects(settings, db))
+    janitor, remarks = Janitor(db, pools, logs, archiving=bool(settings.ftp.url)), Remarks(ledger)
+    allowance, warning = Allowance(room, settings.limits.log_bytes), settings.limits.time_limit_warning
+    reconciler = Reconciler(pools, admission, Surroundings(ledger, logs, vault, remarks, allowance, warning))
+    loops: list[Loop] = [reconciler.serve, admission.serve, janitor.serve, room.serve]
+    loops += [courier.serve for courier in couriers]
+    if settings.retention.logs or settings.retention.volumes:
+        loops.append(Retention(settings, db, ledger, pools, logs).serve)
     if settings.ftp.url:
         archive = Archive(settings.ftp.url, settings.ftp, db, logs)
         archive.resume(await db.read(runs.unarchived))
         ledger.listeners.append(archive.on_run_changed)
         loops.append(archive.serve)
     sessions, overview = (
-        Sessions(settings, db, ledger, pools, vault, janitor),
-        Overview(db, ledger, admission, pools, logs),
+        Sessions(settings, db, ledger, pools, vault, janitor, room),
+        Overview(db, ledger, admission, pools, logs, remarks),
     )
     return Hub(settings, sessions, overview, Access(db, settings.auth), vault, personal), loops
+
+
+async def _suspects(settings: Settings, db: Database) -> dict[str, Suspects]:
+    rules = settings.scheduler
+    by_pool = {name: Suspects(rules.avoid_after, rules.avoid_for) for name in settings.pools}
+    for run in await db.read(runs.ended_since, time.time() - MEMORY, _RUNS_REMEMBERED):
+        if run.job.pool in by_pool:
+            by_pool[run.job.pool].note(run)
+    return by_pool
 
 
 def _channels(settings: Settings, personal: PersonalWebhooks, stack: AsyncExitStack) -> list[Channel]:

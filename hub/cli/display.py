@@ -12,11 +12,12 @@ import click
 
 from hub.model.finding import Finding
 from hub.model.report import Session
+from hub.model.units import show_duration
 
 _COLOURS = {
     **dict.fromkeys(["succeeded", "ok", "online"], "green"),
     **dict.fromkeys(["failed", "problem", "offline"], "red"),
-    **dict.fromkeys(["queued", "warning", "cordoned"], "yellow"),
+    **dict.fromkeys(["queued", "warning", "cordoned", "avoided"], "yellow"),
     **dict.fromkeys(["starting", "running"], "cyan"),
 }
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
@@ -103,15 +104,21 @@ def print_session(session: Session) -> None:
         "session": f"{session.user}/{session.task}, run {session.run}",
         "state": f"{session.state} ({session.reason})" if session.reason else session.state,
         "why": why(session),
+        "try": session.failure and session.failure.hint,
+        "warning": "\n".join(session.warnings),
+        "next run": session.next_run and str(session.next_run),
         "pool": session.pool,
         **{key: _plain(value) for key, value in session.spec.items() if key != "pool"},
+        "time_limit": time_limit_of(session),
         "created": session.created_at,
         "started": session.started_at,
         "ended": session.ended_at,
     }
     for key, value in facts.items():
         if value:
-            click.echo(click.style(f"{key:14}", bold=True) + harmless(value).replace("\n", "\n" + " " * 14))
+            click.echo(
+                click.style(f"{key:14}", bold=True) + harmless(str(value)).replace("\n", "\n" + " " * 14)
+            )
     if session.ranks:
         click.echo()
         rows = [(r.rank, r.node, r.gpus, r.exit_code, r.log_bytes, r.gap or "") for r in session.ranks]
@@ -123,12 +130,17 @@ def print_session(session: Session) -> None:
 
 def print_nodes(cluster: Mapping[str, Any]) -> None:
     def status(node: Mapping[str, Any]) -> str:
-        return "offline" if not node["online"] else "cordoned" if node["cordoned"] else "online"
+        if not node["online"]:
+            return "offline"
+        return "cordoned" if node["cordoned"] else "avoided" if node["avoided"] else "online"
 
     rows = [
         (n["name"], n["pool"], status(n), n["gpus"], n["gpus_free"], n["gpu_type"]) for n in cluster["nodes"]
     ]
     print_table(["NODE", "POOL", "STATUS", "GPUS", "FREE", "TYPE"], rows)
+    for node in cluster["nodes"]:
+        if node["avoided"]:
+            click.echo(harmless("\n{name} is avoided until {avoided_until}: {avoided}.".format(**node)))
     click.echo(
         "\n{gpus_free} GPUs free, {gpus_used} in use; {running} running, {queued} queued.".format(**cluster)
     )
@@ -160,11 +172,20 @@ def _size(session: Session) -> str:
 def why(session: Session) -> str:
     if session.queue:
         return f"number {session.queue.position} in the queue, {session.detail}".rstrip(", ")
-    return session.detail if session.reason not in (None, "requested") else ""
+    return "" if session.reason == "requested" or session.state == "succeeded" else session.detail
+
+
+def time_limit_of(session: Session) -> str | None:
+    if session.time_limit is None:
+        return None
+    until = f", until {session.ends_at}" if session.ends_at and not session.ended else ""
+    return show_duration(session.time_limit) + until
 
 
 def _remark(session: Session) -> str:
-    return "; ".join(filter(None, [_labels(session), why(session), session.spec.get("description")]))
+    return "; ".join(
+        filter(None, [_labels(session), why(session), *session.warnings, session.spec.get("description")])
+    )
 
 
 def _since(start: str | None, end: str | None = None) -> str | None:

@@ -42,6 +42,9 @@ from hub.cli.options import as_json, connect, detach_flag
     "-l", "--label", "labels", multiple=True, metavar="NAME[=VALUE]", help="A tag to filter by. Repeatable."
 )
 @click.option("--description")
+@click.option("--time-limit", metavar="DURATION", help="Stop it after this long, such as 90s or 2h30m.")
+@click.option("--stall-after", metavar="DURATION", help="Fail it after this long with no output.")
+@click.option("--retries", type=int, help="New runs after a failure, with the same volume.")
 @click.option("--stop-grace", metavar="DURATION", help="From SIGTERM to SIGKILL.")
 @click.option("--start-timeout", metavar="DURATION")
 @click.option("--markers", is_flag=True, default=None, help="Let printed done and error markers end the run.")

@@ -135,6 +135,21 @@ def restart(task: str, detach: bool, as_json: bool) -> None:
 
 
 @click.command()
+@task_argument
+@click.argument("duration")
+@as_json
+def extend(task: str, duration: str, as_json: bool) -> None:
+    """Add to a run's time limit, such as 30m or 2h."""
+    from hub.cli.display import print_json, time_limit_of
+
+    session = connect().extend(task, duration)
+    if as_json:
+        print_json(session)
+    else:
+        click.echo(f"The time limit of {task} is now {time_limit_of(session)}.")
+
+
+@click.command()
 @click.argument("tasks", nargs=-1, required=True, metavar="TASK...", shell_complete=complete_task)
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 def rm(tasks: tuple[str, ...], yes: bool) -> None:
@@ -147,4 +162,4 @@ def rm(tasks: tuple[str, ...], yes: bool) -> None:
         click.echo(f"Deleted {task}.")
 
 
-COMMANDS = [ls, show, logs, stop, restart, rm]
+COMMANDS = [ls, show, logs, stop, restart, extend, rm]

@@ -1,7 +1,9 @@
 """Commands for whoever keeps the hub."""
 
 import os
+import sys
 from pathlib import Path
+from typing import BinaryIO
 
 import click
 
@@ -79,4 +81,41 @@ def nodes(as_json: bool) -> None:
     (print_json if as_json else print_nodes)(connect().request("GET", "cluster"))
 
 
-COMMANDS = [nodes, demo, serve, doctor]
+@click.command()
+@config_option
+@click.option("--no-volumes", is_flag=True, help="Leave out the model volumes of local pools.")
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path))
+def backup(config: Path | None, no_volumes: bool, file: Path) -> None:
+    """Copy the state folder into a tar FILE, also while the hub runs.
+
+    Run it where the hub runs, with the same settings. With - it writes to stdout. The file holds the keys to
+    the hub and to users' secrets.
+    """
+    from hub.settings.loading import load_settings
+    from hub.store.backup import write_backup
+
+    settings = load_settings(config, os.environ)
+    if str(file) == "-" and sys.stdout.isatty():
+        raise click.UsageError("a backup is not for a terminal; redirect it, or name a file")
+    count = write_backup(settings.server.state, None if str(file) == "-" else file, volumes=not no_volumes)
+    click.echo(f"Backed up {count} runs from {settings.server.state}.", err=True)
+    if settings.auth.key_file:
+        click.echo(f"Keep {settings.auth.key_file} too: the backup's secrets need it.", err=True)
+
+
+@click.command()
+@config_option
+@click.argument("file", type=click.File("rb"))
+def restore(config: Path | None, file: BinaryIO) -> None:
+    """Unpack a backup into an empty state folder.
+
+    The hub that it came from must have stopped for good: each would remove the other's pods.
+    """
+    from hub.settings.loading import load_settings
+    from hub.store.backup import restore_backup
+
+    state = load_settings(config, os.environ).server.state
+    click.echo(f"Restored {restore_backup(file, state)} runs into {state}. Start it with `trainhub serve`.")
+
+
+COMMANDS = [nodes, demo, serve, doctor, backup, restore]

@@ -85,6 +85,7 @@ class _Teller:
 
     def __init__(self, name: str, session: Session, ranks: Sequence[int] | None, as_json: bool) -> None:
         self._name, self._as_json, self._said = name, as_json, ""
+        self._asides: set[str] = set()
         self._markers, out = WithoutMarkers(), sys.stdout.buffer
         self._screen = (
             MergedScreen(out, len(session.ranks)) if len(ranks or session.ranks) > 1 else PlainScreen(out)
@@ -99,6 +100,10 @@ class _Teller:
                 self._screen.write(event.rank, self._markers.pass_on(event))
             case StateChange(session) if not session.ended:
                 self._say(_news(session))
+                for warning in session.warnings:
+                    self._say_once(warning, "yellow")
+                if session.state in ("starting", "running"):
+                    self._say_once(session.detail)
             case Gap():
                 self._say(f"the log of rank {event.rank} may lack its end: {event.detail}", "yellow")
             case Offline():
@@ -106,10 +111,22 @@ class _Teller:
             case End(session):
                 self.finish()
                 self._say(_news(session), "green" if session.state == "succeeded" else "red")
+                if session.failure and session.failure.hint:
+                    self._say(session.failure.hint)
+                if session.next_run:
+                    self._say(f"run {session.next_run} follows")
 
     def finish(self) -> None:
         self._screen.finish()
         self._markers = WithoutMarkers()
+        self._asides.clear()
+
+    def _say_once(self, text: str, colour: str | None = None) -> None:
+        if text not in self._asides:
+            self._asides.add(text)
+            said = self._said
+            self._say(text, colour)
+            self._said = said
 
     def _say(self, text: str, colour: str | None = None) -> None:
         if text and text != self._said:
@@ -124,7 +141,7 @@ def _news(session: Session) -> str:
         return f"{session.state} on {', '.join(dict.fromkeys(rank.node or '' for rank in session.ranks))}"
     if session.state == "stopping":
         return "stopping" if session.reason == "requested" else ""
-    return f"{session.state}: {session.detail}" if session.state == "failed" else session.state
+    return f"{session.state}: {session.detail}" if why(session) else session.state
 
 
 def _as_json(event: Event) -> str:

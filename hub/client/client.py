@@ -101,6 +101,10 @@ class Client:
     def restart(self, task: str) -> Session:
         return session_from(self._hub.call("POST", f"{self._path(task)}/restart"))
 
+    def extend(self, task: str, by: float | str) -> Session:
+        """Add seconds, or text such as `2h30m`, to the active run's time limit."""
+        return session_from(self._hub.call("POST", f"{self._path(task)}/extend", {"by": by}))
+
     def delete(self, task: str) -> None:
         """Remove an ended session, with its logs and its volume."""
         self._hub.call("DELETE", self._path(task))

@@ -5,6 +5,8 @@ from typing import Self
 
 from hub.model.errors import HubError
 
+_DISK_FULL = 507
+
 
 class ClientError(HubError):
     """Anything that the client raises."""
@@ -31,4 +33,4 @@ def error_in(status: int, body: bytes | bytearray, url: str) -> ClientError:
         detail = str(json.loads(body)["detail"])
     except (ValueError, KeyError, TypeError):
         return Unreachable(f"cannot reach the hub at {url}: something else answers there, with HTTP {status}")
-    return Unreachable(detail) if status >= 500 else ApiError(status, detail)
+    return Unreachable(detail) if status >= 500 and status != _DISK_FULL else ApiError(status, detail)

@@ -96,7 +96,8 @@ class Archive:
         there, size = await ftp.size(path), log.size
         if there is None:
             await ftp.make_folders(path)
-        elif there == size or (there > size and not run.ended):  # after a power cut the hub's copy is behind
+        # After a power cut or a restore the hub's copy is behind, and with a gap it stays so.
+        elif there == size or (there > size and (not run.ended or run.ranks[rank].gap)):
             return True
         start = there if there is not None and there < size else 0
         end = min(size, start + _TURN)
@@ -108,8 +109,12 @@ class Archive:
     async def _note_finished(self, pending: _Pending, rank: int) -> None:
         pending.unfinished.discard(rank)
         if not pending.unfinished:
+            try:
+                await self._db.write(runs.mark_archived, pending.run.id)
+            except Exception:
+                pending.unfinished.add(rank)
+                raise
             del self._pending[pending.run.id]
-            await self._db.write(runs.mark_archived, pending.run.id)
 
     @asynccontextmanager
     async def _connection(self) -> AsyncIterator[FtpConnection]:

@@ -26,7 +26,12 @@ _KNOWN_TO_CLOSE = 3
 def _passed(run: Run) -> list[int]:
     """The statuses that the run has reached."""
     ending = 7 if run.state is State.SUCCEEDED else 8
-    moments = {4: run.queued_at, 5: run.up_at, 6: run.started_at, ending: run.ended_at}
+    moments = {
+        4: run.queued_at,
+        5: run.up_at,
+        6: run.started_at,
+        ending: None if run.continued else run.ended_at,
+    }
     return [status for status, moment in moments.items() if moment is not None]
 
 

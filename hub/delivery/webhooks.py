@@ -59,13 +59,12 @@ class _Caller:
         self._http: aiohttp.ClientSession | None = None
 
     def messages(self, old: Run | None, new: Run) -> list[bytes]:
-        if old and old.state is new.state:
+        kind = "warning" if old and old.state is new.state else "state"
+        if old and kind == "warning" and new.warnings.items() <= old.warnings.items():
             return []
         session, at = report(new, with_env=False), timestamp(time.time())
         return [
-            orjson.dumps(
-                {"id": f"msg_{secrets.token_hex(12)}", "type": "state", "at": at, "session": session}
-            )
+            orjson.dumps({"id": f"msg_{secrets.token_hex(12)}", "type": kind, "at": at, "session": session})
         ]
 
     async def close(self) -> None:

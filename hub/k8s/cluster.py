@@ -1,6 +1,7 @@
 """The pool's one view of its cluster, shared by all runs."""
 
 import asyncio
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Set
 from functools import partial
@@ -11,17 +12,23 @@ from hub.k8s.claims import Claim, ClaimEvent, digest_claim, digest_claim_event
 from hub.k8s.mirror import Mirror
 from hub.k8s.names import HUB_LABEL, RUN_LABEL, Paths
 from hub.k8s.nodes import ClusterNode, digest_node
+from hub.k8s.pod_events import PodEvent, digest_pod_event, hold_up
 from hub.k8s.pods import Pod, digest_pod
 from hub.model.nodes import Node, Resources
 from hub.pool.protocol import PoolEvents
 from hub.settings.pools import KubernetesPoolSettings
+
+# When all nodes fall silent together, the fault is more likely the control plane's.
+_GRACE_FACTOR_FOR_ALL = 10
 
 
 class Cluster:
     """Pods are watched in all namespaces, because other tenants' pods take GPUs and addresses too."""
 
     def __init__(self, api: Api, hub_id: str, settings: KubernetesPoolSettings) -> None:
-        self._namespace = settings.namespace
+        self._namespace, self._node_grace = settings.namespace, settings.node_grace
+        self._offline_since: dict[str, float] = {}
+        self._events_by_pod: defaultdict[str | None, set[PodEvent]] = defaultdict(set)
         self._events: PoolEvents | None = None
         self._node_list: tuple[Node, ...] | None = None
         paths, own = Paths(settings.namespace), f"{HUB_LABEL}={hub_id}"
@@ -33,7 +40,16 @@ class Cluster:
         self._claim_events = Mirror(
             api, paths.events, digest_claim_event, self._on_claim, fieldSelector=of_claims
         )
-        self._mirrors: list[Mirror[Any]] = [self.pods, self.nodes, self.claims, self._claim_events]
+        pod_events = Mirror(
+            api, paths.events, digest_pod_event, self._on_pod_event, fieldSelector="involvedObject.kind=Pod"
+        )
+        self._mirrors: list[Mirror[Any]] = [
+            self.pods,
+            self.nodes,
+            self.claims,
+            self._claim_events,
+            pod_events,
+        ]
         if settings.network_policy:
             self._mirrors.append(Mirror(api, paths.policies, _run_of, self._on_policy, labelSelector=own))
 
@@ -54,6 +70,23 @@ class Cluster:
     def is_online(self, node: str) -> bool:
         known = self.nodes.items.get(("", node))
         return known is not None and known.node.online
+
+    def grace_left(self, node: str | None) -> float | None:
+        """Seconds until a node counts as lost, which is 0 from then on. None while it is online."""
+        if node is None or self.is_online(node):
+            return None
+        nodes, grace = self.node_list(), self._node_grace
+        if len(nodes) > 1 and not any(each.online for each in nodes):
+            grace *= _GRACE_FACTOR_FOR_ALL
+        now = time.monotonic()
+        return max(0.0, self._offline_since.setdefault(node, now) + grace - now)
+
+    def look_again(self, run_id: str, delay: float) -> None:
+        assert self._events
+        self._events.look_again(run_id, delay)
+
+    def hold_up(self, pod: Pod) -> str | None:
+        return hold_up(self._events_by_pod.get(pod.uid, ()))
 
     def pod(self, name: str) -> Pod | None:
         return self.pods.items.get((self._namespace, name))
@@ -86,7 +119,20 @@ class Cluster:
 
     def _on_node(self, old: ClusterNode | None, new: ClusterNode | None) -> None:
         self._node_list = None
+        if new and new.node.online:
+            self._offline_since.pop(new.node.name, None)
         self._on_sight_changed()
+
+    def _on_pod_event(self, old: PodEvent | None, new: PodEvent | None) -> None:
+        assert self._events
+        if old:
+            self._events_by_pod[old.pod_uid].discard(old)
+            if not self._events_by_pod[old.pod_uid]:
+                del self._events_by_pod[old.pod_uid]
+        if new:
+            self._events_by_pod[new.pod_uid].add(new)
+            if (pod := self.pod(new.pod_name)) and pod.run_id:
+                self._events.run_changed(pod.run_id)
 
     def _on_claim(self, old: Claim | ClaimEvent | None, new: Claim | ClaimEvent | None) -> None:
         assert self._events
@@ -101,6 +147,8 @@ class Cluster:
 
     def _on_sight_changed(self) -> None:
         assert self._events
+        if self.problem():  # after an outage of the API server, nodes need time to report again
+            self._offline_since.clear()
         self._events.capacity_changed()
         for pod in self.pods.items.values():
             if pod.run_id:

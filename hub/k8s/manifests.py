@@ -22,6 +22,7 @@ Json = dict[str, Any]
 
 # How long the log container of a pod that someone else deletes stays for the hub, beyond the job's grace.
 DRAIN_SECONDS = 30
+_SAFE_NODE_GRACE = 240  # Kubernetes itself evicts from a silent node after 300 s
 _UNPRIVILEGED_ID = 1000
 _NO_GPUS = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}  # else CUDA images see all of the node's
 _RANK_MOUNT = {"name": "trainhub", "mountPath": names.RANK_FOLDER}
@@ -59,6 +60,12 @@ class Manifests:
         }
         if gpus:
             spec["tolerations"] = [{"key": self.settings.gpu_resource, "operator": "Exists"}]
+        if self.settings.node_grace > _SAFE_NODE_GRACE:
+            outlast = {"effect": "NoExecute", "tolerationSeconds": math.ceil(self.settings.node_grace) + 60}
+            spec["tolerations"] = spec.get("tolerations", []) + [
+                {"key": f"node.kubernetes.io/{taint}", "operator": "Exists", **outlast}
+                for taint in ("not-ready", "unreachable")
+            ]
         annotations = {
             "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
             "karpenter.sh/do-not-disrupt": "true",

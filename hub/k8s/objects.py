@@ -1,5 +1,7 @@
 """Creating and removing a run's objects, idempotently, and only ever the hub's own."""
 
+import logging
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -17,6 +19,8 @@ from hub.model.run import Run
 from hub.pool.protocol import TurnedBack
 from hub.settings.overlay import LOG_CONTAINER
 
+logger = logging.getLogger("hub")
+
 
 class RunObjects:
     def __init__(self, api: Api, cluster: Cluster, manifests: Manifests) -> None:
@@ -25,6 +29,7 @@ class RunObjects:
         self._paths = names.Paths(self._settings.namespace)
         self._restricted = False  # learnt from the first refusal, which needs no right to read namespaces
         self._promised: dict[str, list[str]] = {}  # addresses by run, since the watch shows a new pod late
+        self._deleting_since: dict[str, float] = {}
 
     async def create(self, run: Run) -> list[str]:
         restricted = self._restricted
@@ -39,13 +44,13 @@ class RunObjects:
     async def remove(self, run_id: str) -> bool:
         selector = f"{names.HUB_LABEL}={self._manifests.hub_id},{names.RUN_LABEL}={run_id}"
         pods = (await self._api.call("GET", self._paths.pods, labelSelector=selector))["items"]
-        await together(self._remove_pod(pod["metadata"]) for pod in pods)
-        if pods:
+        if not all(await together(self._remove_pod(run_id, pod) for pod in pods)):
             return False
         if self._settings.network_policy:
             for policy in await self._policies(selector):
                 await self.delete(self._paths.policies, policy["metadata"]["name"], policy["metadata"]["uid"])
         self._promised.pop(run_id, None)
+        self._deleting_since.pop(run_id, None)
         return True
 
     async def remove_claim(self, session_id: str) -> None:
@@ -69,7 +74,23 @@ class RunObjects:
                 return []
             raise
 
-    async def _remove_pod(self, metadata: Json) -> None:
+    async def _remove_pod(self, run_id: str, pod: Json) -> bool:
+        """True once the hub can do no more about it. A pod that stays still counts against its node."""
+        metadata, now = pod["metadata"], time.monotonic()
+        if metadata.get("deletionGracePeriodSeconds") == 0 and metadata.get("finalizers"):
+            return True
+        patience = self._deleting_since.setdefault(run_id, now) + self._settings.deletion_timeout - now
+        node_grace = self._cluster.grace_left(pod["spec"].get("nodeName"))
+        if (left := patience if node_grace is None else min(patience, node_grace)) > 0:
+            self._cluster.look_again(run_id, left)
+            await self._remove_gently(metadata)
+        else:
+            logger.warning("the pod %s cannot finish deleting, and is removed by force", metadata["name"])
+            await self.delete(self._paths.pods, metadata["name"], metadata["uid"], gracePeriodSeconds=0)
+            self._cluster.look_again(run_id, 1)
+        return False
+
+    async def _remove_gently(self, metadata: Json) -> None:
         known = self._cluster.pod(metadata["name"])
         if metadata.get("deletionGracePeriodSeconds", 2) <= 1:
             return

@@ -1,7 +1,7 @@
 """What the hub keeps of a pod, and what a pod's status means for its rank."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hub.k8s.addresses import addresses_in
@@ -10,7 +10,7 @@ from hub.k8s.resources import pod_requests
 from hub.model.nodes import Resources
 from hub.model.run import Reason
 from hub.pool.protocol import Cause, Phase, RankView
-from hub.pool.runner import cause_in_note
+from hub.pool.runner import read_note
 from hub.settings.overlay import RANK_CONTAINER
 from hub.settings.pools import KubernetesPoolSettings
 
@@ -36,7 +36,6 @@ class Pod:
     run_id: str | None = None
     view: RankView | None = None
     running: frozenset[str] = frozenset()  # its containers that can serve an exec
-    deleting: bool = False
 
 
 def digest_pod(item: Object, hub_id: str, settings: KubernetesPoolSettings) -> Pod:
@@ -55,8 +54,21 @@ def digest_pod(item: Object, hub_id: str, settings: KubernetesPoolSettings) -> P
         run_id=labels.get(RUN_LABEL) if own else None,
         view=_view(item, settings) if own else None,
         running=frozenset(c["name"] for c in containers if "running" in c.get("state", {})),
-        deleting="deletionTimestamp" in metadata,
     )
+
+
+def on_silent_node(view: RankView, *, lost: bool, placed: bool) -> RankView:
+    """A pod's status stays as it was when its node stops reporting."""
+    ended = view.phase in (Phase.EXITED, Phase.LOST)
+    if not placed and not ended:
+        return RankView(Phase.WAITING, cause=Cause(None, "has a node that does not answer", patience=0))
+    if not lost:
+        return view if ended else replace(view, cause=Cause(None, "has a node that does not answer"))
+    view = replace(view, log_gone="the pod's node was lost before its log was read to the end")
+    if ended and view.cause is not DELETED:
+        return view
+    cause = Cause(Reason.NODE_LOST, "was lost with its node, which has stopped answering")
+    return replace(view, phase=Phase.LOST, cause=cause)
 
 
 def _view(item: Object, settings: KubernetesPoolSettings) -> RankView:
@@ -68,7 +80,7 @@ def _view(item: Object, settings: KubernetesPoolSettings) -> RankView:
     if cause := _ended_from_outside(item):
         return RankView(Phase.LOST if cause.reason else Phase.WAITING, address, code, cause)
     if ended:
-        return RankView(Phase.EXITED, address, code, _exit_cause(ended))
+        return replace(_exit(ended, item["spec"]), address=address)
     if status.get("phase") == "Failed":
         return RankView(Phase.LOST, address, cause=_failed_before_start(status))
     if RANK_CONTAINER in states and not any(_is_waiting(state) for state in states.values()):
@@ -109,12 +121,18 @@ def _ended_from_outside(item: Object) -> Cause | None:
     return Cause(Reason.EVICTED, f"was ended by its node: {message or reason}")
 
 
-def _exit_cause(ended: Object) -> Cause | None:
-    if ended.get("reason") == "OOMKilled" and ended["exitCode"] != 0:
-        return Cause(Reason.OUT_OF_MEMORY, "ran out of memory and was killed")
-    if ended.get("reason") in ("StartError", "ContainerCannotRun"):
-        return Cause(Reason.REJECTED, f"could not be started (its image needs sh): {ended.get('message')}")
-    return cause_in_note(ended.get("message", ""))
+def _exit(ended: Object, spec: Object) -> RankView:
+    note, code = read_note(ended.get("message", "")), ended["exitCode"]
+    cause = note.cause
+    # A kill that comes only after the order to stop is not why the run failed.
+    if code and (note.out_of_memory or (ended.get("reason") == "OOMKilled" and not note.stopped)):
+        container = next(c for c in spec["containers"] if c["name"] == RANK_CONTAINER)
+        limit = container.get("resources", {}).get("limits", {}).get("memory")
+        detail = f"went over its {limit} of memory" if limit else "was killed, as its node ran out of memory"
+        cause = Cause(Reason.OUT_OF_MEMORY, detail)
+    elif ended.get("reason") in ("StartError", "ContainerCannotRun"):
+        cause = Cause(Reason.REJECTED, f"could not be started (its image needs sh): {ended.get('message')}")
+    return RankView(Phase.EXITED, None, code, cause, note.ended_at)
 
 
 def _failed_before_start(status: Object) -> Cause:
@@ -125,7 +143,7 @@ def _failed_before_start(status: Object) -> Cause:
     return Cause(Reason.EVICTED, "lost its pod, which failed before it started")
 
 
-def _wait_cause(status: Object, settings: KubernetesPoolSettings) -> Cause | None:
+def _wait_cause(status: Object, settings: KubernetesPoolSettings) -> Cause:
     for condition in status.get("conditions", ()):
         if condition["type"] == "PodScheduled" and condition.get("reason") == "Unschedulable":
             message = condition.get("message", "")
@@ -146,4 +164,13 @@ def _wait_cause(status: Object, settings: KubernetesPoolSettings) -> Cause | Non
             )
         if reason in ("CreateContainerConfigError", "CreateContainerError"):
             return Cause(Reason.REJECTED, f"cannot create its container: {message}", _CONFIGURATION_PATIENCE)
-    return None
+    return Cause(None, _progress(status), ordinary=True)
+
+
+def _progress(status: Object) -> str:
+    for container in status.get("initContainerStatuses", ()):
+        if "running" in container.get("state", {}):
+            return f"is running its init container {container['name']}"
+    if any(c["type"] == "PodScheduled" and c["status"] == "True" for c in status.get("conditions", ())):
+        return "is waiting for its containers to be created"
+    return "is waiting to be scheduled"

@@ -13,7 +13,7 @@ from hub.k8s.execs import Container
 from hub.k8s.manifests import DRAIN_SECONDS, Manifests
 from hub.k8s.nodes import why_barred
 from hub.k8s.objects import RunObjects
-from hub.k8s.pods import DELETED, Pod, digest_pod
+from hub.k8s.pods import DELETED, Pod, digest_pod, on_silent_node
 from hub.k8s.resources import pod_requests
 from hub.model.errors import AlreadyReported, Refused, SettingsError, describe
 from hub.model.job import Job
@@ -34,6 +34,7 @@ class KubernetesPool:
         self._cluster = Cluster(self._api, hub_id, settings)
         self._manifests = Manifests(hub_id, name, settings)
         self._objects = RunObjects(self._api, self._cluster, self._manifests)
+        self._has_one_node_volumes = self._manifests.has_claims and settings.access_mode == "ReadWriteOnce"
         self._dead_claims: dict[str, str] = {}  # by run; removed with it, so that mended settings take effect
 
     @classmethod
@@ -78,7 +79,7 @@ class KubernetesPool:
     async def observe(self, run: Run) -> Sequence[RankView]:
         self._require_sight()
         pods = [await self._pod(run, rank) for rank in range(len(run.ranks))]
-        views = [pod.view if pod and pod.view else RankView(Phase.LOST, cause=DELETED) for pod in pods]
+        views = [self._view(run, rank, pod) for rank, pod in enumerate(pods)]
         if not run.placed and (cause := self._claim_trouble(run)):
             return [replace(view, cause=cause) if view.phase is Phase.WAITING else view for view in views]
         return views
@@ -100,8 +101,6 @@ class KubernetesPool:
         pod = await self._pod(run, rank)
         if pod is None or pod.view is None:
             raise LogGone("the pod was deleted before its log was read to the end")
-        if pod.deleting and not self._cluster.is_online(pod.node or ""):
-            raise LogGone("the pod's node was lost before its log was read to the end")
         host = next((name for name in (LOG_CONTAINER, RANK_CONTAINER) if name in pod.running), None)
         if host is None and pod.view.phase is not Phase.WAITING:
             raise LogGone("the pod's containers ended before its log was read to the end")
@@ -111,6 +110,12 @@ class KubernetesPool:
         ) as chunks:
             async for chunk in chunks:
                 yield chunk
+
+    async def log_size(self, run: Run, rank: int) -> int:
+        return int(await self._container(run, rank, LOG_CONTAINER).run(scripts.LOG_SIZE, timeout=10))
+
+    async def discard_log(self, run: Run, rank: int, start: int, end: int) -> None:
+        await self._container(run, rank, RANK_CONTAINER).run(scripts.DISCARD, str(start), str(end - start))
 
     async def is_working(self, run: Run, rank: int) -> bool:
         return bool(await self._container(run, rank, RANK_CONTAINER).run(scripts.IS_WORKING, timeout=10))
@@ -142,8 +147,8 @@ class KubernetesPool:
         network, prefix = self._settings.network, f"pools.{self._name}"
         if network and len(free_addresses(network, (), len(job.ranks))) < len(job.ranks):
             raise Refused(f"{prefix}.network.range has fewer addresses than the run's {len(job.ranks)} ranks")
-        one_node_only = self._manifests.has_claims and self._settings.access_mode == "ReadWriteOnce"
-        if one_node_only and len({rank.node or number for number, rank in enumerate(job.ranks)}) > 1:
+        nodes = {rank.node or number for number, rank in enumerate(job.ranks)}
+        if self._has_one_node_volumes and len(nodes) > 1:
             raise Refused(f"{prefix}.access_mode is ReadWriteOnce, so all ranks must name the same node")
 
     def _need(self, job: Job, rank: int) -> Need:
@@ -151,7 +156,8 @@ class KubernetesPool:
         verdicts = {known.node.name: why_barred(known, spec) for known in self._cluster.nodes.items.values()}
         barred = {name: why for name, why in verdicts.items() if why}
         barred |= other_gpu_types(self.nodes(), job.gpu_type)
-        return Need(pod_requests(spec, self._settings.gpu_resource), barred=barred, apart=job.apart)
+        resources = pod_requests(spec, self._settings.gpu_resource)
+        return Need(resources, barred=barred, apart=job.apart, tied=self._has_one_node_volumes)
 
     async def _pod(self, run: Run, rank: int) -> Pod | None:
         name, uid = names.pod_name(run, rank), run.ranks[rank].uid
@@ -161,6 +167,17 @@ class KubernetesPool:
             item = await self._api.find(f"{self._paths.pods}/{name}")
             pod = digest_pod(item, self._hub_id, self._settings) if item else None
         return pod if pod and pod.uid == uid else None
+
+    def _view(self, run: Run, rank: int, pod: Pod | None) -> RankView:
+        """The pod's own status, and what only its node and its events can tell."""
+        view = pod.view if pod and pod.view else RankView(Phase.LOST, cause=DELETED)
+        if (left := self._cluster.grace_left(run.ranks[rank].node)) is not None:
+            if left:
+                self._cluster.look_again(run.id, left)
+            return on_silent_node(view, lost=not left, placed=run.placed)
+        if pod and view.cause and view.cause.ordinary and (detail := self._cluster.hold_up(pod)):
+            return replace(view, cause=Cause(None, detail))
+        return view
 
     def _claim_trouble(self, run: Run) -> Cause | None:
         name = names.claim_name(run.session_id)

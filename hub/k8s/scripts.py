@@ -29,6 +29,10 @@ done
 
 IS_WORKING = '[ -e "$1/code" ] || echo yes'
 
+LOG_SIZE = 'wc -c <"$1/log"'
+
+DISCARD = 'fallocate --punch-hole --offset "$2" --length "$3" "$1/log" 2>/dev/null || true'
+
 STOP = _AWAIT_RUNNER + 'echo stop 1<>"$1/events"'
 
 # $2 is the stage, and $3 the length of its script on stdin, which this protocol cannot close.

@@ -34,7 +34,7 @@ class FileFollower:
         self._inotify.close()
 
     async def follow(self, rank: LocalRank, offset: int) -> AsyncGenerator[bytes]:
-        path, wake = rank.folder / "log", asyncio.Event()
+        path, wake = rank.log, asyncio.Event()
         try:
             fd = os.open(path, os.O_RDONLY)
         except FileNotFoundError:

@@ -13,7 +13,7 @@ from hub.concurrency.together import together
 from hub.local.following import FileFollower
 from hub.local.machine import cpus_and_memory, find_gpus, free_port
 from hub.local.ranks import NOTE, LocalRank, spawn
-from hub.logs.disk import remove_tree
+from hub.logs.disk import punch_hole, remove_tree
 from hub.model.errors import Refused
 from hub.model.job import Job
 from hub.model.nodes import CPU, GPUS, MEMORY, Need, Node, Resources, other_gpu_types
@@ -119,6 +119,12 @@ class LocalPool:
 
     def follow(self, run: Run, rank: int, offset: int) -> AsyncGenerator[bytes]:
         return self._follower.follow(self._rank(run, rank), offset)
+
+    async def log_size(self, run: Run, rank: int) -> int:
+        return self._rank(run, rank).log.stat().st_size
+
+    async def discard_log(self, run: Run, rank: int, start: int, end: int) -> None:
+        await asyncio.to_thread(punch_hole, self._rank(run, rank).log, start, end)
 
     async def is_working(self, run: Run, rank: int) -> bool:
         return not (self._rank(run, rank).folder / "code").exists()

@@ -12,7 +12,7 @@ from hub.concurrency.signal import Signal
 from hub.model.errors import Refused
 from hub.model.run import Reason
 from hub.pool.protocol import Cause, Phase, RankView, Stage
-from hub.pool.runner import RUNNER, cause_in_note
+from hub.pool.runner import RUNNER, read_note
 
 ADDRESS = "127.0.0.1"
 NOTE = "note"
@@ -42,7 +42,7 @@ class LocalRank:
     """The pipe `alive` tells when the rank ends. Unlike a process id, it cannot come to mean another."""
 
     def __init__(self, folder: Path, on_end: Callable[[], None]) -> None:
-        self.folder = folder
+        self.folder, self.log = folder, folder / "kept"
         self.ended = Signal()
         self._on_end = on_end
         self._alive: int | None = None
@@ -66,7 +66,8 @@ class LocalRank:
             return RankView(
                 Phase.LOST, ADDRESS, int(code), Cause(Reason.POD_DELETED, "was ended from outside")
             )
-        return RankView(Phase.EXITED, ADDRESS, int(code), cause_in_note(self._text(NOTE)))
+        note = read_note(self._text(NOTE))  # its `oom` may be any process's, since ranks share a cgroup here
+        return RankView(Phase.EXITED, ADDRESS, int(code), note.cause, note.ended_at)
 
     async def launch(self, stage: Stage, script: str) -> None:
         await asyncio.to_thread(self._write_once, stage, script)

@@ -5,13 +5,16 @@
 It runs as a program of its own, once per rank, so it imports only a little of the standard library.
 """
 
+import _thread
 import ctypes
 import os
 import signal
 import sys
+import time
 
 PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
+HELD_BYTES = 2**24
 
 prctl = ctypes.CDLL(None).prctl
 
@@ -22,6 +25,16 @@ def write(path: str, text: str) -> None:
     os.rename(f"{path}.new", path)
 
 
+def write_when_there_is_room(path: str, text: str) -> None:
+    while os.path.isdir(os.path.dirname(path)):
+        try:
+            write(path, text)
+        except OSError:
+            time.sleep(0.5)
+        else:
+            return
+
+
 def claim(folder: str) -> bool:
     """Make the rank's folder appear whole. Of two shims for one rank only the first succeeds."""
     draft = f"{folder}.{os.getpid()}"
@@ -29,7 +42,8 @@ def claim(folder: str) -> bool:
     for pipe in ("alive", "events"):
         os.mkfifo(f"{draft}/{pipe}")
         os.open(f"{draft}/{pipe}", os.O_RDWR)  # held until this process ends
-    write(f"{draft}/log", "")
+    os.mkfifo(f"{draft}/log")
+    write(f"{draft}/kept", "")
     write(f"{draft}/pid", str(os.getpid()))
     try:
         os.rename(draft, folder)
@@ -65,19 +79,54 @@ def children() -> list[int]:
 
 def sweep() -> None:
     """Orphans are handed to this process, so even a daemon that left its group and session is found."""
-    while pids := children():
+    immune: set[int] = set()
+    while pids := set(children()) - immune:
         for pid in pids:
             try:
                 os.kill(pid, signal.SIGKILL)
             except PermissionError:  # started through sudo
-                return
-        for pid in pids:
+                immune.add(pid)
+        for pid in pids - immune:
             os.waitpid(pid, 0)
+
+
+def keep_log(folder: str, pipe: int, done: _thread.LockType) -> None:
+    """Copy the runner's log to its file. Written directly, a full disk would lose bytes and kill the job."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        file = os.open(f"{folder}/kept", os.O_WRONLY | os.O_APPEND)
+        while held := bytearray(os.read(pipe, 2**20)):
+            while held:
+                try:
+                    del held[: os.write(file, held)]
+                except OSError:
+                    hold_more(folder, pipe, held)
+    finally:
+        done.release()
+
+
+def hold_more(folder: str, pipe: int, held: bytearray) -> None:
+    """Past the bound the job waits in its print. An ended job is drained, since its runner will not wait."""
+    os.set_blocking(pipe, False)
+    before = len(held)
+    try:
+        while (len(held) < HELD_BYTES or os.path.exists(f"{folder}/code")) and len(held) < 2 * HELD_BYTES:
+            if not (data := os.read(pipe, 2**20)):
+                break
+            held += data
+    except BlockingIOError:
+        pass
+    os.set_blocking(pipe, True)
+    time.sleep(0.001 if len(held) > before else 0.1)
 
 
 def supervise(folder: str, command: list[str]) -> None:
     prctl(PR_SET_CHILD_SUBREAPER, 1)
+    writer = os.open(f"{folder}/log", os.O_RDWR)  # so that the pipe ends only when the rank has
+    reader, log_kept = os.open(f"{folder}/log", os.O_RDONLY), _thread.allocate_lock()
     runner = start(command)
+    log_kept.acquire()
+    _thread.start_new_thread(keep_log, (folder, reader, log_kept))
 
     def on_terminate(*_: object) -> None:
         write(f"{folder}/terminated", "")
@@ -90,8 +139,10 @@ def supervise(folder: str, command: list[str]) -> None:
     for handled in (signal.SIGTERM, signal.SIGUSR1):
         signal.signal(handled, signal.SIG_IGN)
     sweep()
+    os.close(writer)
+    log_kept.acquire()
     code = os.waitstatus_to_exitcode(ended[1])
-    write(f"{folder}/exit", str(code if code >= 0 else 128 - code))
+    write_when_there_is_room(f"{folder}/exit", str(code if code >= 0 else 128 - code))
 
 
 def main(folder: str, *command: str) -> None:

@@ -1,10 +1,13 @@
 """File operations that the standard library lacks."""
 
 import asyncio
+import ctypes
 import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
+
+_PUNCH_HOLE_AND_KEEP_SIZE = 3
 
 
 async def read_at(fd: int, offset: int, length: int) -> bytes:
@@ -14,6 +17,13 @@ async def read_at(fd: int, offset: int, length: int) -> bytes:
         if count := os.preadv(fd, [buffer], offset, os.RWF_NOWAIT):
             return bytes(memoryview(buffer)[:count])
     return await asyncio.to_thread(os.pread, fd, length, offset)
+
+
+def punch_hole(path: Path, start: int, end: int) -> None:
+    """Give those bytes' room back, if the file system can. They then read as zeros."""
+    with suppress(FileNotFoundError), path.open("r+b") as file:
+        stretch = ctypes.c_int64(start), ctypes.c_int64(end - start)
+        ctypes.CDLL(None).fallocate(file.fileno(), _PUNCH_HOLE_AND_KEEP_SIZE, *stretch)
 
 
 def sync_folder(folder: Path) -> None:

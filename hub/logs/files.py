@@ -4,14 +4,16 @@ import asyncio
 import os
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from pathlib import Path
 from weakref import WeakValueDictionary, finalize
 
 from hub.concurrency.signal import Signal
 from hub.logs.arrivals import Arrivals
-from hub.logs.disk import read_at, remove_tree, sync_folder
+from hub.logs.disk import read_at, remove_tree, sync_folder, write_private
 
 _CHUNK = 2**18
+END_BYTES = 2**16
 
 
 class LogFile:
@@ -47,6 +49,15 @@ class LogFile:
         for offset in range(start, end, _CHUNK):
             yield await self.read(offset, min(_CHUNK, end - offset))
             await asyncio.sleep(0)  # a cached read does not wait, and a fast reader would hold the loop
+
+    async def end(self) -> bytes:
+        """The last END_BYTES that the rank wrote, also where the log itself was cut off at its limit."""
+        with suppress(FileNotFoundError):
+            return await asyncio.to_thread(self.path.with_suffix(".end").read_bytes)
+        return await self.read(max(0, self.size - END_BYTES), END_BYTES)
+
+    async def keep_end(self, data: bytes) -> None:
+        await asyncio.to_thread(write_private, self.path.with_suffix(".end"), data)
 
     async def sync(self) -> None:
         await asyncio.to_thread(self._sync, self._descriptor(create=True))

@@ -2,13 +2,14 @@
 
 import asyncio
 
-from hub.logs.files import LogFile
+from hub.logs.files import END_BYTES, LogFile
 from hub.model.markers import DONE, ERROR, OVERLAP, START
 
 LONGEST_LINE = 2**20
 _CHUNK = 2**16
 _LOOK_BACK = 2**26
 _EXCERPT = 2**12
+_NOISE = (b"", START, DONE, ERROR)
 
 
 class LineCutter:
@@ -105,9 +106,8 @@ async def line_around(log: LogFile, position: int) -> bytes:
     return before.rpartition(b"\n")[2] + b"".join(after.partition(b"\n")[:2])
 
 
-async def last_lines(log: LogFile, count: int, *, whole: bool = False) -> str:
-    """The end of the log for a person to read, without the lines that are only a marker."""
-    data = await log.read(max(0, log.size - _EXCERPT), _EXCERPT)
-    cut = whole and log.size > _EXCERPT
-    lines = [line for line in data.splitlines()[cut:] if line.strip() not in (b"", START, DONE, ERROR)]
-    return b"\n".join(lines[-count:]).decode(errors="replace")
+def readable_end(end: bytes, *, whole: bool = False) -> str:
+    """A log's last bytes for a person to read, without markers, and of a bar only its last state."""
+    lines = end.split(b"\n")[whole and len(end) >= END_BYTES :]
+    shown = (line.rstrip(b"\r").rpartition(b"\r")[2] for line in lines)
+    return b"\n".join(line for line in shown if line.strip() not in _NOISE).decode(errors="replace")

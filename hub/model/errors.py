@@ -33,6 +33,10 @@ class NotFound(HubError):
     """There is no such thing, or none that the caller may know of."""
 
 
+class Gone(NotFound):
+    """It was there, and has been removed for good."""
+
+
 class WrongState(HubError):
     """A request that does not fit the session's present state."""
 
@@ -43,6 +47,10 @@ class Unavailable(HubError):
 
 class AlreadyReported(Unavailable):
     """An outage that its source logs once, rather than each piece of work that it holds up."""
+
+
+class DiskFull(Unavailable):
+    """The state folder's disk has no room for this."""
 
 
 def describe(error: BaseException) -> str:

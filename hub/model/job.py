@@ -61,6 +61,9 @@ class Job:
     mount_path: str | None = None
     stop_grace: float = 10.0
     start_timeout: float = 1200.0
+    time_limit: float | None = None
+    stall_after: float | None = None
+    retries: int = 0
     markers: bool = True  # whether the done and error markers that it prints end it
     apart: bool = False  # each rank on a node of its own
     gpu_type: str | None = None
@@ -98,6 +101,16 @@ class Job:
 
 
 @dataclass(frozen=True, slots=True)
+class History:
+    """What a run that follows by itself takes over from those before it."""
+
+    since: float  # when the first of them joined the queue
+    retries: int = 0
+    delay: float = 0.0  # how long it waits before it may be admitted
+    failed_on: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Submission:
     """A job on its way into the queue, or the reason why it will never get there."""
 
@@ -105,3 +118,4 @@ class Submission:
     refusal: str | None = None
     vetted: bool = True  # false while the pool could not be asked whether the job can ever fit
     request_key: str | None = None  # the client's Idempotency-Key
+    history: History | None = None

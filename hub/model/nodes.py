@@ -31,6 +31,7 @@ class Need:
     node: str | None = None
     barred: Mapping[str, str] = field(default_factory=dict)
     apart: bool = False  # it shares its node with no other rank of its run
+    tied: bool = False  # its volume may be reachable from one node only
 
 
 def other_gpu_types(nodes: Iterable[Node], wanted: str | None) -> dict[str, str]:

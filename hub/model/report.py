@@ -8,9 +8,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from hub.model.run import Run
+from hub.model.run import Reason, Run, State
+from hub.model.symptoms import signal_name
 
 ENDED_STATES = ("succeeded", "failed", "stopped")
+_MAY_BE_ANOTHERS_DOING = (Reason.EXIT_CODE, Reason.ERROR_MARKER)
+_VOLUME_REMOVED = "the session's volume was removed, by retention.volumes"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +37,9 @@ class Failure:
     rank: int | None
     exit_code: int | None
     last_lines: str
+    node: str | None = None
+    signal: str | None = None
+    hint: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +63,10 @@ class Session:
     created_at: str | None = None
     started_at: str | None = None
     ended_at: str | None = None
+    time_limit: float | None = None
+    ends_at: str | None = None
+    retry: int = 0
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def ended(self) -> bool:
@@ -73,6 +83,8 @@ def report(
 ) -> Session:
     """Without `log_bytes`, a log's size is the last one committed, which is exact once the run has ended."""
     ending, job = run.ending, run.job
+    if ending and not run.ended and len(run.ranks) > 1 and ending.reason in _MAY_BE_ANOTHERS_DOING:
+        ending, waiting = None, "a rank has failed, and the others are being stopped"
     return Session(
         user=run.key.user,
         task=run.key.task,
@@ -91,6 +103,10 @@ def report(
         created_at=timestamp(run.created_at),
         started_at=timestamp(run.started_at),
         ended_at=timestamp(run.ended_at),
+        time_limit=run.time_limit,
+        ends_at=timestamp(run.ends_at),
+        retry=run.history.retries if run.history else 0,
+        warnings=_warnings(run),
     )
 
 
@@ -105,12 +121,22 @@ def _rank(run: Run, rank: int, log_bytes: Sequence[int]) -> RankReport:
     if not run.ranks:
         return RankReport(rank, None, gpus, None, 0)
     record = run.ranks[rank]
-    size = log_bytes[rank] if log_bytes else record.marks.scanned
+    size = log_bytes[rank] if log_bytes else record.log_bytes
     return RankReport(rank, record.node, gpus, record.exit_code, size, record.gap)
 
 
+def _warnings(run: Run) -> list[str]:
+    if run.volume_removed:
+        return [_VOLUME_REMOVED]
+    return [] if run.ending else list(run.warnings.values())
+
+
 def _failure(run: Run) -> Failure | None:
-    if run.ending is None or run.state.value != "failed":
+    ending = run.ending
+    if ending is None or run.state is not State.FAILED:
         return None
-    rank = run.ending.rank
-    return Failure(rank, None if rank is None else run.ranks[rank].exit_code, run.ending.last_lines)
+    if ending.rank is None:
+        return Failure(None, None, ending.last_lines)
+    rank = run.ranks[ending.rank]
+    code = rank.exit_code
+    return Failure(ending.rank, code, ending.last_lines, rank.node, signal_name(code), ending.hint)

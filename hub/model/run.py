@@ -3,13 +3,16 @@
 Each transition returns the run unchanged when it comes too late, so the first committed outcome is final.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from hub.model.job import Job, SessionKey, Submission
+from hub.model.job import History, Job, SessionKey, Submission
 from hub.model.markers import Marks
 from hub.model.nodes import Placement, Resources
+
+_SECOND_RETRY_DELAY = 5.0
+_LONGEST_RETRY_DELAY = 300.0
 
 
 class State(StrEnum):
@@ -33,7 +36,9 @@ class Reason(StrEnum):
     POD_DELETED = "pod_deleted"
     EVICTED = "evicted"
     REJECTED = "rejected"
+    STALLED = "stalled"
     REQUESTED = "requested"
+    TIME_LIMIT = "time_limit"
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +49,8 @@ class Ending:
     rank: int | None = None
     last_lines: str = ""
     given_up: bool = False  # its owner means to start again, so it is not announced as a bad end
+    hint: str | None = None  # what to try, where the last lines show a common cause
+    node_at_fault: bool = False  # as opposed to the job, as far as can be told
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +63,11 @@ class Rank:
     marks: Marks = field(default_factory=Marks)
     log_closed: bool = False  # every byte is on the hub's disk, or `gap` says why not
     gap: str | None = None
+    cut_at: int | None = None  # the hub keeps only this much of its log
+
+    @property
+    def log_bytes(self) -> int:
+        return self.marks.scanned if self.cut_at is None else self.cut_at
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +92,31 @@ class Run:
     successor: Submission | None = None  # becomes the next run when this one has ended
     next_run: int | None = None
     request_key: str | None = None
+    history: History | None = None
+    stop_requested: bool = False
+    continued: bool = False  # its next run came by itself, so for a classic console nothing has ended
+    extension: float = 0.0
+    warnings: Mapping[str, str] = field(default_factory=dict)  # by subject
+    logs_removed: bool = False
+    volume_removed: bool = False
+
+    @property
+    def in_line_since(self) -> float:
+        return self.history.since if self.history else self.created_at
+
+    @property
+    def not_before(self) -> float:
+        return self.created_at + self.history.delay if self.history else 0.0
+
+    @property
+    def time_limit(self) -> float | None:
+        return None if self.job.time_limit is None else self.job.time_limit + self.extension
+
+    @property
+    def ends_at(self) -> float | None:
+        if self.started_at is None or self.time_limit is None:
+            return None
+        return self.started_at + self.time_limit
 
     @property
     def ended(self) -> bool:
@@ -113,7 +150,9 @@ def create(
     now: float,
 ) -> Run:
     run = Run(run_id, session_id, key, number, submission.job, now, max(int(now), last_stamp + 1))
-    run = replace(run, vetted=submission.vetted, request_key=submission.request_key)
+    run = replace(
+        run, vetted=submission.vetted, request_key=submission.request_key, history=submission.history
+    )
     if submission.refusal is not None:
         return conclude(run, Ending(State.FAILED, Reason.REJECTED, submission.refusal), now)
     return replace(run, queued_at=now)
@@ -144,6 +183,17 @@ def begin(run: Run, now: float) -> Run:
     return replace(run, state=State.RUNNING, started_at=now) if run.state is State.STARTING else run
 
 
+def warn(run: Run, warnings: Mapping[str, str]) -> Run:
+    return run if run.ending else replace(run, warnings={**run.warnings, **warnings})
+
+
+def extend(run: Run, seconds: float) -> Run:
+    if run.ending or run.time_limit is None:
+        return run
+    warnings = {subject: text for subject, text in run.warnings.items() if subject != Reason.TIME_LIMIT}
+    return replace(run, extension=run.extension + seconds, warnings=warnings)
+
+
 def conclude(run: Run, ending: Ending, now: float) -> Run:
     """Fix the outcome. A queued run ends at once; any other still has ranks to stop and logs to drain."""
     if run.ending is not None:
@@ -159,16 +209,38 @@ def stop(run: Run, now: float, *, give_up: bool) -> Run:
         return run
     detail = "the run was given up, to be started again" if give_up else "the run was stopped on request"
     ending = Ending(State.STOPPED, Reason.REQUESTED, detail, given_up=give_up)
-    if run.ending and run.ending.given_up:
-        return replace(run, ending=ending, successor=None)
-    return replace(conclude(run, ending, now), successor=None)
+    run = replace(run, successor=None, stop_requested=True)
+    return replace(run, ending=ending) if run.ending and run.ending.given_up else conclude(run, ending, now)
 
 
-def finish(run: Run, last_lines: str, now: float) -> Run:
+def finish(run: Run, diagnosis: Ending | None, now: float) -> Run:
+    """A failure stays a failure, but only now that all ranks have ended is it known whose it was."""
     if run.state is not State.STOPPING or run.ending is None:
         return run
-    ending = replace(run.ending, last_lines=last_lines)
-    return replace(run, state=ending.state, ending=ending, ended_at=now)
+    ending = diagnosis or run.ending
+    run = replace(run, state=ending.state, ending=ending, ended_at=now)
+    if run.successor or run.stop_requested or (history := _history_of_retry(run, ending)) is None:
+        return run
+    return replace(run, successor=Submission(run.job, history=history), continued=True)
+
+
+def _history_of_retry(run: Run, ending: Ending) -> History | None:
+    past = run.history or History(run.created_at)
+    if (
+        ending.state is not State.FAILED
+        or ending.reason is Reason.REJECTED
+        or past.retries >= run.job.retries
+    ):
+        return None
+    delay = min(_LONGEST_RETRY_DELAY, _SECOND_RETRY_DELAY * 2 ** min(past.retries - 1, 16))
+    blamed = () if ending.rank is None else (run.ranks[ending.rank].node,)
+    failed_on = tuple(dict.fromkeys((*past.failed_on, *blamed)))
+    return History(past.since, past.retries + 1, delay if past.retries else 0.0, failed_on)
+
+
+def without_logs(run: Run, why: str) -> Run:
+    ranks = tuple(replace(rank, gap=why, cut_at=0) for rank in run.ranks)
+    return replace(run, ranks=ranks, logs_removed=True)
 
 
 def release(run: Run) -> Run:

@@ -32,3 +32,23 @@ def parse_quantity(text: str) -> Decimal:
     if not match:
         raise ValueError(f"{text[:40]!r} is not a quantity such as 2, 500m or 16Gi")
     return min(Decimal(match[1]), _LARGEST) * _FACTORS[match[2] or ""]
+
+
+def show_duration(seconds: float) -> str:
+    """Its two largest units, as in `2h30m`."""
+    if seconds < 60:
+        return f"{round(seconds, 1):g}s"
+    left = round(seconds)
+    parts: list[str] = []
+    for unit, size in _SECONDS.items():
+        count, left = divmod(left, size)
+        if count or parts:
+            parts.append(f"{count}{unit}" if count else "")
+    return "".join(parts[:2])
+
+
+def show_bytes(count: int) -> str:
+    for unit in ("Ti", "Gi", "Mi", "Ki"):
+        if count >= _FACTORS[unit]:
+            return f"{count / int(_FACTORS[unit]):.4g}{unit}"
+    return f"{count} bytes"

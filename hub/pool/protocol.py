@@ -41,7 +41,7 @@ class Stage(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Cause:
-    """Why a rank waits or has ended. `detail` continues the words "rank 1 on node2".
+    """Why a rank waits, is out of reach, or has ended. `detail` continues the words "rank 1 on node2".
 
     A waiting rank is given up after `patience` seconds: the run fails for `reason`, or with none is turned
     back. With no patience it waits until the start time-out.
@@ -50,6 +50,7 @@ class Cause:
     reason: Reason | None
     detail: str
     patience: float | None = None
+    ordinary: bool = False  # a step that every rank goes through
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,11 +59,16 @@ class RankView:
     address: str | None = None  # set once the rank is sure of its node
     exit_code: int | None = None
     cause: Cause | None = None
+    ended_at: float | None = None  # by its node's clock, and only if its job ended by itself
+    log_gone: str | None = None  # why there is no use in waiting for the rest of its log
 
 
 class PoolEvents(Protocol):
     def run_changed(self, run_id: str) -> None:
         """Something that carries this hub's mark and this id has changed, or was found at start."""
+
+    def look_again(self, run_id: str, delay: float) -> None:
+        """What the pool has just said of the run holds only for that long."""
 
     def capacity_changed(self) -> None: ...
 
@@ -102,6 +108,12 @@ class Pool(Protocol):
 
     def follow(self, run: Run, rank: int, offset: int) -> AsyncGenerator[bytes]:
         """The log from `offset` to the last byte of a rank that has ended. Raises LogGone."""
+
+    async def log_size(self, run: Run, rank: int) -> int:
+        """Asked of the rank itself, so that a dead connection cannot pass for silence."""
+
+    async def discard_log(self, run: Run, rank: int, start: int, end: int) -> None:
+        """Free the room that these bytes take beside the rank, where that is possible. Offsets stay."""
 
     async def is_working(self, run: Run, rank: int) -> bool:
         """False once the job has ended, which may be a while before its rank shows as exited."""

@@ -1,6 +1,8 @@
 """How runner.sh is started, and what it leaves behind."""
 
 import math
+import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from hub.model.job import Job
@@ -14,8 +16,24 @@ def runner_arguments(job: Job, rank: int, folder: str, note: str) -> list[str]:
     return [folder, job.role(rank), str(math.ceil(job.stop_grace)), note]
 
 
-def cause_in_note(note: str) -> Cause | None:
-    event, _, code = note.strip().partition(" ")
-    if event == "init_failed" and code.isdecimal():
-        return Cause(Reason.INIT_FAILED, f"ran the init script, which exited with code {code}")
-    return None
+@dataclass(frozen=True, slots=True)
+class Note:
+    cause: Cause | None
+    ended_at: float | None
+    out_of_memory: bool
+    stopped: bool
+
+
+def read_note(text: str) -> Note:
+    """The job can write to the same file, so nothing in it is an error."""
+    said = dict(line.partition(" ")[::2] for line in text.splitlines())
+    code = re.fullmatch(r"[0-9]{1,3}", said.get("init_failed", ""))
+    moment = re.match(r"[0-9]{1,12}(\.[0-9]{9})?", said.get("ended", ""))  # BusyBox's date may lack %N
+    return Note(
+        cause=Cause(Reason.INIT_FAILED, f"ran the init script, which exited with code {code[0]}")
+        if code
+        else None,
+        ended_at=float(moment[0]) if moment else None,
+        out_of_memory="oom" in said,
+        stopped="stopped" in said,
+    )

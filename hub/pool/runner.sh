@@ -7,7 +7,8 @@
 # in FOLDER, each at most once, in a process group of its own. `stop` ends them.
 # Output goes to FOLDER/log. FOLDER/alive has a writer for as long as the log can grow.
 # FOLDER/code appears when the job has ended, before its output is drained.
-# If the site's init script fails, that is written to the file NOTE.
+# The file NOTE gets a line for each of these: `init_failed CODE`; `oom`, if the kernel has killed a process
+# for its memory; and either `ended TIME`, if the job ended by itself, or `stopped`.
 
 folder=$1 role=$2 grace=$3 note=$4
 
@@ -29,6 +30,20 @@ signal_stages() {
     { read -r group <"$file" && kill "-$1" "-$group"; } 2>/dev/null && reached=0
   done
   return $reached
+}
+
+# Under cgroup v1 the container outlives such a kill, and Kubernetes may not notice it.
+count_oom_kills() {
+  kills=0
+  for file in /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control; do
+    [ -r "$file" ] || continue
+    while read -r name count; do [ "$name" != oom_kill ] || kills=$count; done <"$file"
+  done
+}
+
+note_end() {
+  count_oom_kills
+  { [ "$kills" = "$earlier_kills" ] || echo oom; echo "$1"; } 2>/dev/null >>"$note"
 }
 
 run_stage() {
@@ -55,6 +70,7 @@ start() {
 stop() {
   [ ! -e "$folder/stopping" ] || return
   : >"$folder/stopping"
+  note_end stopped
   signal_stages TERM
   sleep "$grace" 8>&- &
   timer=$!
@@ -66,6 +82,7 @@ stop() {
 on_job_exited() {
   busy=
   if [ "$role" = worker ] && [ "$1" = 0 ] && [ ! -e "$folder/stopping" ]; then idle=0; else code=$1; fi
+  [ -z "$code" ] || [ -e "$folder/stopping" ] || note_end "ended $(date +%s.%N)"
 }
 
 # What the job left running gets a second to finish its output.
@@ -82,12 +99,14 @@ supervise() {
   copier=$!
   exec 8>"$folder/output"
   claimed='' busy='' idle='' code=''
+  count_oom_kills
+  earlier_kills=$kills
   while [ -z "$code" ]; do
     read -r event value <&7 || continue
     case $event in
       job | init) start "$event" ;;
       job_exited) on_job_exited "$value" ;;
-      init_failed) echo "init_failed $value" >"$note"; stop ;;
+      init_failed) echo "init_failed $value" >>"$note"; stop ;;
       stop) stop ;;
     esac
   done
@@ -96,6 +115,7 @@ supervise() {
   if [ "$role" = command ]; then
     if [ "$code" = 0 ]; then echo 111Done111; else echo 111Err111; fi >>"$folder/log"
   fi
+  return "$code"
 }
 
 for pipe in events alive output; do
@@ -109,6 +129,7 @@ if [ "$role" = command ]; then echo 111Start111; fi >>"$folder/log"
 # In a pod this is process 1, which must stay in `wait` to reap orphans.
 supervise &
 supervisor=$!
-while kill -0 "$supervisor" 2>/dev/null; do wait "$supervisor"; done
-read -r code <"$folder/code" || code=137
+waited=137
+while kill -0 "$supervisor" 2>/dev/null; do wait "$supervisor"; waited=$?; done
+read -r code <"$folder/code" || code=$waited  # on a full disk the file is empty
 exit "$code"

@@ -10,12 +10,14 @@ from hub.pool.protocol import Stage
 
 
 def stage_script(
-    run: Run, rank: int, stage: Stage, from_pool: Mapping[str, str], secrets: Mapping[str, str]
+    run: Run, rank: int, stage: Stage, from_pool: Mapping[str, str], secrets: Mapping[str, str], now: float
 ) -> str:
     job, role = run.job, run.job.role(rank)
     variables = {**_environment(run, rank, from_pool), **job.env, **secrets}
     for name in ("MASTER_ADDR", "MASTER_PORT"):
         variables.setdefault(f"PET_{name}", variables[name])
+    if run.time_limit is not None:  # the limit counts from a moment later, so this errs on the safe side
+        variables["HUB_ENDS_AT"] = str(int(now + run.time_limit))
     if job.entry:
         variables["HUB_COMMAND"] = job.command
     lines = [f"export {name}={quote(value)}" for name, value in variables.items()]

@@ -1,6 +1,6 @@
 """Admission in order of arrival, whole gangs only."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 from hub.model.nodes import GPUS, Need, Node, Placement, Resources, show_amount
@@ -22,6 +22,7 @@ class Candidate:
     needs: Sequence[Need]
     vetted: bool = True
     pause: Pause | None = None
+    failed_on: Sequence[str] = ()  # nodes that it takes only if no others are free
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +32,7 @@ class Snapshot:
     nodes: Sequence[Node]
     used: Mapping[str, Resources]
     queue: Iterable[Candidate]
+    avoided: Set[str] = frozenset()  # nodes only for runs that name them, or cannot fit without them
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +56,7 @@ def plan(snapshot: Snapshot, now: float) -> Decisions:
             decisions.waiting[run.run_id] = run.pause.reason
             if run.pause.blocks:
                 break
-        elif placement := place(run.needs, free):
+        elif placement := _place_with_care(run, usable, free, snapshot.avoided):
             decisions.admitted[run.run_id] = placement
             for node, resources in placement:
                 free[node] = without(free[node], resources)
@@ -62,6 +64,20 @@ def plan(snapshot: Snapshot, now: float) -> Decisions:
             decisions.waiting[run.run_id] = _shortage(run.needs, free)
             break
     return decisions
+
+
+def _place_with_care(
+    run: Candidate, usable: Mapping[str, Resources], free: Mapping[str, Resources], avoided: Set[str]
+) -> Placement | None:
+    needs = _barring(run.needs, avoided)
+    if avoided and place(needs, usable) is None:
+        needs = run.needs
+    return (place(_barring(needs, set(run.failed_on)), free) if run.failed_on else None) or place(needs, free)
+
+
+def _barring(needs: Sequence[Need], nodes: Set[str]) -> Sequence[Need]:
+    bars = dict.fromkeys(nodes, "runs have failed on it")
+    return [need if need.node else replace(need, barred={**need.barred, **bars}) for need in needs]
 
 
 def _set_aside(run: Candidate, nodes: Sequence[Node], decisions: Decisions) -> None:

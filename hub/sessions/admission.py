@@ -15,9 +15,12 @@ from hub.concurrency.together import together
 from hub.model.errors import Refused
 from hub.model.nodes import Resources
 from hub.model.run import Ending, Reason, Run, State, admit, conclude, withdraw
+from hub.model.units import show_duration
 from hub.pool.protocol import Pool, TurnedBack
 from hub.scheduling.plan import Candidate, Decisions, Pause, Snapshot, plan
+from hub.scheduling.suspects import Avoidance, Suspects
 from hub.sessions.ledger import Ledger
+from hub.store.room import Room
 
 _BEHIND = "waiting behind earlier runs in the queue"
 _LONGEST_PAUSE = 30.0
@@ -32,8 +35,11 @@ class _Setback:
 
 
 class Admission:
-    def __init__(self, ledger: Ledger, pools: Mapping[str, Pool]) -> None:
-        self._ledger, self._pools = ledger, pools
+    def __init__(
+        self, ledger: Ledger, pools: Mapping[str, Pool], room: Room, suspects: Mapping[str, Suspects]
+    ) -> None:
+        self._ledger, self._pools, self._room, self._suspects = ledger, pools, room, suspects
+        self._next_try = math.inf
         self._wake = asyncio.Event()
         self._planned_at = 0.0
         self._unplanned: set[str] = set()
@@ -50,17 +56,26 @@ class Admission:
             return None
         if problem := self._pools[run.job.pool].problem():
             return f"waiting for the pool {run.job.pool}: {problem}"
+        if problem := self._room.problem():
+            return f"waiting for room: {problem}"
         setback = self._setbacks.get(run.id)
         return self._reasons.get(run.id, setback.pause.reason if setback else _BEHIND)
 
+    def avoided(self, pool: str) -> Mapping[str, Avoidance]:
+        return self._suspects[pool].avoided(self._pools[pool].nodes(), time.time())
+
     async def turn_back(self, run: Run, why: TurnedBack) -> None:
         count = self._setbacks[run.id].count + 1 if run.id in self._setbacks else 1
-        until = time.monotonic() + min(_LONGEST_PAUSE, 2 ** min(count - 1, 10))
+        until = time.time() + min(_LONGEST_PAUSE, 2 ** min(count - 1, 10))
         pause = Pause(until, str(why), blocks=why.in_line or count < _BLOCKING_SETBACKS)
         self._setbacks[run.id] = _Setback(count, pause)
         await self._ledger.change(run, withdraw)
 
     async def serve(self) -> NoReturn:
+        with self._room.changed.heard_by(self.wake):
+            await self._plan_for_ever()
+
+    async def _plan_for_ever(self) -> NoReturn:
         retry = Retry("admitting runs")
         while True:
             self._wake.clear()
@@ -77,6 +92,8 @@ class Admission:
     def _on_run_changed(self, old: Run | None, new: Run) -> None:
         if old is None and new.state is State.QUEUED:
             self._unplanned.add(new.id)
+        if new.ended and old and not old.ended:
+            self._suspects[new.job.pool].note(new)
         if new.ended or new.placed:
             self._setbacks.pop(new.id, None)
         if old and old.placed and new.settled:
@@ -86,21 +103,25 @@ class Admission:
 
     def _shorten_pauses(self) -> None:
         """A run has left, and may have freed the quota or the addresses that others were turned back for."""
-        soon = time.monotonic() + 0.5
+        soon = time.time() + 0.5
         for run_id, setback in self._setbacks.items():
             if setback.pause.until > soon:
                 self._setbacks[run_id] = _Setback(1, replace(setback.pause, until=soon))
 
     def _seconds_to_next_try(self) -> float | None:
-        ends = (setback.pause.until - self._planned_at for setback in self._setbacks.values())
-        return min((seconds for seconds in ends if seconds > 0), default=None)
+        ends = [self._next_try, *(setback.pause.until for setback in self._setbacks.values())]
+        ends += [each.until for pool in self._pools for each in self.avoided(pool).values()]
+        return min(
+            (end - self._planned_at for end in ends if self._planned_at < end < math.inf), default=None
+        )
 
     async def _cycle(self) -> None:
-        self._planned_at = time.monotonic()
+        self._planned_at, self._next_try = time.time(), math.inf
         planned, decisions = set(self._unplanned), Decisions()
         for name, pool in self._pools.items() if len(self._ledger.queue) else ():
-            if pool.problem() is None:
-                snapshot = Snapshot(pool.nodes(), self.used(name), self._queue(name, decisions))
+            if pool.problem() is None and self._room.problem() is None:
+                queue = self._queue(name, decisions)
+                snapshot = Snapshot(pool.nodes(), self.used(name), queue, self.avoided(name).keys())
                 _add(decisions, plan(snapshot, self._planned_at))
         await self._commit(decisions)
         news = planned | {run_id for run_id, _ in self._reasons.items() ^ decisions.waiting.items()}
@@ -131,14 +152,20 @@ class Admission:
         return used
 
     def _queue(self, pool: str, decisions: Decisions) -> Iterator[Candidate]:
-        for run in self._ledger.runs.values():
-            if run.state is State.QUEUED and run.job.pool == pool:
-                try:
-                    yield Candidate(run.id, self._pools[pool].needs(run.job), run.vetted, self._pause(run))
-                except Refused as refusal:  # the settings have changed since it was accepted
-                    decisions.refused[run.id] = str(refusal)
+        for run in (self._ledger.runs[run_id] for run_id in self._ledger.queue.in_order(pool)):
+            try:
+                needs = self._pools[pool].needs(run.job)
+            except Refused as refusal:  # the settings have changed since it was accepted
+                decisions.refused[run.id] = str(refusal)
+            else:
+                failed_on = run.history.failed_on if run.history and not needs[0].tied else ()
+                yield Candidate(run.id, needs, run.vetted, self._pause(run), failed_on)
 
     def _pause(self, run: Run) -> Pause | None:
+        if run.history and run.not_before > self._planned_at:
+            self._next_try = min(self._next_try, run.not_before)
+            why = f"waiting {show_duration(run.history.delay)} before retry {run.history.retries}"
+            return Pause(run.not_before, why, blocks=False)
         setback = self._setbacks.get(run.id)
         if not run.occupies_pool:
             return setback.pause if setback else None

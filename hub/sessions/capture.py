@@ -3,45 +3,82 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from hub.concurrency.retry import Retry
-from hub.logs.files import LogFile
+from hub.logs.files import END_BYTES, LogFile
 from hub.model.errors import describe
 from hub.model.markers import OVERLAP, scan
 from hub.model.run import Rank, Run
+from hub.model.units import show_bytes
 from hub.pool.protocol import LogGone, Pool
+from hub.store.room import Room
 
 logger = logging.getLogger("hub")
 
 # At most this much is scanned again after a restart.
 _CHECKPOINT = 2**25
 _RESCAN_CHUNK = 2**18
+_WARNING_SHARE = 0.8
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    room: Room
+    log_bytes: int
 
 
 class Capture:
-    """Resumes from the length of the hub's copy after any failure, so each byte is written once."""
+    """Resumes from the length of the hub's copy after any failure, so each byte is written once.
 
-    def __init__(self, run: Run, rank: int, pool: Pool, log: LogFile, on_news: Callable[[], None]) -> None:
+    Past the limit it goes on reading, for the markers and the last lines, and resumes from the marks.
+    """
+
+    def __init__(
+        self, run: Run, rank: int, pool: Pool, log: LogFile, allowance: Allowance, on_news: Callable[[], None]
+    ) -> None:
         self._run, self._rank, self._pool, self._log, self._on_news = run, rank, pool, log, on_news
-        marks = run.ranks[rank].marks
-        self._marks = replace(
-            marks, scanned=min(marks.scanned, log.size)
-        )  # a power cut may have shortened it
-        self._reported = marks
+        self._room, record = allowance.room, run.ranks[rank]
+        self._limit = max(allowance.log_bytes, log.size) if record.cut_at is None else record.cut_at
+        self._cut = record.cut_at is not None
+        # A power cut may have shortened the copy.
+        whole = self._cut and log.size >= self._limit
+        self.position = max(log.size, record.marks.scanned - END_BYTES) if whole else log.size
+        self._marks = replace(record.marks, scanned=min(record.marks.scanned, self.position))
+        self._reported = record.marks
         self._tail = b""
         self._closed = self._last_try = False
         self._gap: str | None = None
+        self._abandoned: str | None = None
+        self._waiting: asyncio.Timeout | None = None
         self.output_at: float | None = None
+        self.held_up: str | None = None  # why the hub cannot store what it has read
+
+    @property
+    def warning(self) -> str | None:
+        if not self._cut and self.position < self._limit * _WARNING_SHARE:
+            return None
+        how_far = "has passed" if self._cut else f"has reached {_WARNING_SHARE:.0%} of"
+        return f"the log of rank {self._rank} {how_far} {self._the_limit()}; what is beyond that is not kept"
 
     def applied_to(self, rank: Rank) -> Rank:
-        return replace(rank, marks=self._reported, log_closed=self._closed, gap=self._gap)
+        if self._cut:
+            rank = replace(rank, cut_at=min(self._limit, self._log.size) if self._closed else self._limit)
+        past_limit = self._cut and self._log.size >= self._limit
+        gap = f"it passed {self._the_limit()}, and the rest was not kept" if past_limit else self._gap
+        return replace(rank, marks=self._reported, log_closed=self._closed, gap=gap)
 
     def give_up(self) -> None:
         """Close the log with a gap if the next try fails too."""
         self._last_try = True
+
+    def abandon(self, why: str) -> None:
+        """Close the log with a gap now. A connection to a lost node may take long to fail."""
+        self._abandoned = why
+        if self._waiting and not self._waiting.expired():
+            self._waiting.reschedule(0)
 
     async def run(self) -> None:
         retry = Retry(f"reading the log of {self._run.key}, rank {self._rank}", longest=2)
@@ -50,38 +87,83 @@ class Capture:
                 await self._rescan()
                 await self._copy(retry)
                 await self._log.sync()
+                if self._cut:
+                    await self._log.keep_end(self._tail)
                 self._closed = True
             except Exception as error:
                 await asyncio.sleep(retry.failed(error))
         self._report()
 
+    def _the_limit(self) -> str:
+        return f"{show_bytes(self._limit)} (limits.log_bytes)"
+
     async def _rescan(self) -> None:
         known = self._marks.scanned
-        self._tail = await self._log.read(max(0, known - OVERLAP), min(known, OVERLAP))
+        if not self._tail and known <= self._log.size:
+            self._tail = await self._log.read(max(0, known - END_BYTES), min(known, END_BYTES))
         while self._marks.scanned < self._log.size:
             self._scan(await self._log.read(self._marks.scanned, _RESCAN_CHUNK))
             await asyncio.sleep(0)
 
     async def _copy(self, retry: Retry) -> None:
         try:
-            async with aclosing(self._pool.follow(self._run, self._rank, self._log.size)) as chunks:
-                async for data in chunks:
-                    await self._log.append(data)
-                    self._scan(data)
-                    self.output_at = time.monotonic()
+            async with aclosing(self._pool.follow(self._run, self._rank, self.position)) as chunks:
+                while data := await self._next(chunks):
+                    await self._take(data)
                     retry.succeeded()
         except Exception as error:
-            if not self._last_try and not isinstance(error, LogGone):
+            if not (self._last_try or self._abandoned or isinstance(error, LogGone)):
                 raise
-            self._gap = describe(error)
+            self._gap = self._abandoned or describe(error)
             logger.warning(
                 "the log of %s, rank %d, may lack its end: %s", self._run.key, self._rank, self._gap
             )
 
+    async def _next(self, chunks: AsyncGenerator[bytes]) -> bytes:
+        if self._abandoned:
+            raise LogGone(self._abandoned)
+        try:
+            async with asyncio.timeout(None) as self._waiting:
+                return await anext(chunks, b"")
+        finally:
+            self._waiting = None
+
+    async def _take(self, data: bytes) -> None:
+        before = self._cut, self.position >= self._limit * _WARNING_SHARE
+        if kept := data[: max(0, self._limit - self.position)]:
+            await self._store(kept)
+        self.position += len(data)
+        self._cut = self._cut or self.position > self._limit
+        self._scan(data)
+        self.output_at, self._last_try = time.monotonic(), False
+        if before != (self._cut, self.position >= self._limit * _WARNING_SHARE):
+            self._report()
+
+    async def _store(self, data: bytes) -> None:
+        """Waits for room. Meanwhile the rest of the log stays beside the rank."""
+        while problem := self._room.problem() or await self._failure_to_append(data):
+            self._hold_up(problem)
+            await asyncio.sleep(0.5)
+        self._hold_up(None)
+
+    async def _failure_to_append(self, data: bytes) -> str | None:
+        try:
+            await self._log.append(data)
+        except OSError as error:
+            return f"the hub cannot write to its state folder: {error.strerror}"
+        return None
+
+    def _hold_up(self, problem: str | None) -> None:
+        if problem != self.held_up:
+            self.held_up = problem
+            self._on_news()
+
     def _scan(self, data: bytes) -> None:
-        window = self._tail + data
-        self._marks = scan(self._marks, window, self._marks.scanned - len(self._tail))
-        self._tail = window[-OVERLAP:]
+        before = self._tail[-OVERLAP:]
+        self._marks = scan(self._marks, before + data, self._marks.scanned - len(before))
+        # Only a log that may be cut needs its whole end at hand.
+        wanted = END_BYTES if self._marks.scanned > self._limit - END_BYTES else OVERLAP
+        self._tail = (self._tail + data[-wanted:])[-wanted:]
         if (
             self._marks.found != self._reported.found
             or self._marks.scanned > self._reported.scanned + _CHECKPOINT
@@ -89,5 +171,7 @@ class Capture:
             self._report()
 
     def _report(self) -> None:
-        self._reported = self._marks
+        # What lies before the committed position may be discarded, so past the limit it never goes back.
+        scanned = max(self._marks.scanned, self._reported.scanned if self._cut else 0)
+        self._reported = replace(self._marks, scanned=scanned)
         self._on_news()

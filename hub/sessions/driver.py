@@ -8,23 +8,24 @@ from functools import partial
 
 from hub.concurrency.together import together
 from hub.logs.files import LogFolder
-from hub.logs.lines import last_lines
 from hub.model import run as transitions
 from hub.model.errors import Refused, describe
 from hub.model.job import Role
 from hub.model.run import Ending, Rank, Reason, Run, State
-from hub.pool.protocol import Phase, Pool, RankView, Stage, TurnedBack
+from hub.pool.protocol import Phase, Pool, RankView, Stage
 from hub.pool.stages import stage_script
-from hub.sessions.capture import Capture
+from hub.sessions.capture import Allowance
+from hub.sessions.clocks import Clocks
+from hub.sessions.diagnosis import diagnose
 from hub.sessions.ledger import Ledger
+from hub.sessions.remarks import Remarks
+from hub.sessions.run_logs import RunLogs
 from hub.sessions.vault import Vault
-from hub.sessions.verdict import MARKER_GRACE, about, blame, judge
+from hub.sessions.verdict import MARKER_GRACE, judge, remark_on
+from hub.sessions.watchdog import Watchdog
 
 # Beyond the job's grace, how long a runner may take to stop before its rank is killed.
 _RUNNER_PATIENCE = 15.0
-# How long the log of a rank that has ended may stay unreadable, in a pool that can be seen.
-_LOG_PATIENCE = 600.0
-_LAST_LINES = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +33,9 @@ class Surroundings:
     ledger: Ledger
     logs: LogFolder
     vault: Vault
-    tasks: asyncio.TaskGroup
-    call_again: Callable[[str, float], None]
+    remarks: Remarks
+    allowance: Allowance
+    time_limit_warning: float
 
 
 class Driver:
@@ -42,20 +44,23 @@ class Driver:
     Each commit brings another call, so a step that commits may simply return.
     """
 
-    def __init__(self, run: Run, pool: Pool, around: Surroundings) -> None:
+    def __init__(
+        self, run: Run, pool: Pool, around: Surroundings, clocks: Clocks, tasks: asyncio.TaskGroup
+    ) -> None:
         self._run, self._pool, self._around = run, pool, around
-        self._captures: dict[int, Capture] = {}
+        self._clocks = clocks
+        self._logs = RunLogs(pool, around.logs, around.allowance, clocks, tasks)
+        self._watchdog = Watchdog(pool, clocks, self._logs.captures, around.time_limit_warning)
         self._launched: set[tuple[int, Stage]] = set()
         self._told_to_stop: set[int] = set()
         self._lingering: set[int] = set()
-        self._clocks: dict[object, float] = {}
         self._obstacle: str | None = None
 
     async def step(self, run: Run) -> None:
         """Raises TurnedBack if the run should return to the queue."""
         self._run = run
         if run.state is State.STOPPING and not run.placed:
-            await self._finish()
+            await self._finish(())
         elif run.ranks[0].uid is None:
             await self._create()
         else:
@@ -63,9 +68,10 @@ class Driver:
             if self._run.state is State.STARTING:
                 await self._start(views)
             elif self._run.state is State.RUNNING:
-                await self._conclude(await self._verdict(views))
+                await self._supervise(views)
             elif self._run.placed:
                 await self._stop(views)
+            await self._logs.discard_what_is_not_kept(self._run)
 
     async def _change(self, transition: Callable[[Run], Run]) -> None:
         self._run = await self._around.ledger.change(self._run, transition)
@@ -77,14 +83,6 @@ class Driver:
     async def _conclude(self, ending: Ending | None) -> None:
         if ending:
             await self._change(partial(transitions.conclude, ending=ending, now=time.time()))
-
-    def _is_due(self, clock: object, seconds: float, since: float | None = None) -> bool:
-        """Whether `seconds` have passed since `clock` was first asked about, and since `since`."""
-        now = time.monotonic()
-        left = max(self._clocks.setdefault(clock, now), since or 0) + seconds - now
-        if left > 0:
-            self._around.call_again(self._run.id, left)
-        return left <= 0
 
     async def _create(self) -> None:
         try:
@@ -99,14 +97,15 @@ class Driver:
     async def _observe(self) -> Sequence[RankView]:
         try:
             views = await self._pool.observe(self._run)
-        except Exception:
-            self._clocks.clear()  # time in which the hub is blind counts against no run
+        except Exception as error:
+            self._clocks.reset_all()  # time in which the hub is blind counts against no run
+            self._around.remarks.put(self._run, f"the hub cannot see it just now: {describe(error)}")
             raise
         placing = not self._run.placed and all(view.address for view in views)
         await self._record(self._updated(rank, view, placing) for rank, view in enumerate(views))
-        for rank, view in enumerate(views) if self._run.placed else ():
-            if view.phase is not Phase.WAITING and not self._run.ranks[rank].log_closed:
-                self._capture(rank, view)
+        if self._run.placed:
+            self._logs.follow(self._run, views)
+        self._around.remarks.put(self._run, self._logs.held_up() or remark_on(self._run, views))
         return views
 
     def _updated(self, rank: int, view: RankView, placing: bool) -> Rank:
@@ -115,17 +114,7 @@ class Driver:
             record = replace(record, address=view.address)
         if view.exit_code is not None and (view.phase is Phase.EXITED or stopping):
             record = replace(record, exit_code=view.exit_code)
-        return self._captures[rank].applied_to(record) if rank in self._captures else record
-
-    def _capture(self, rank: int, view: RankView) -> None:
-        if rank not in self._captures:
-            log = self._around.logs.get(self._run.id, rank)
-            on_news = partial(self._around.call_again, self._run.id, 0)
-            self._captures[rank] = Capture(self._run, rank, self._pool, log, on_news)
-            self._around.tasks.create_task(self._captures[rank].run())
-        capture = self._captures[rank]
-        if view.phase is not Phase.UP and self._is_due(("log", rank), _LOG_PATIENCE, capture.output_at):
-            capture.give_up()
+        return self._logs.applied_to(record, rank)
 
     async def _verdict(self, views: Sequence[RankView]) -> Ending | None:
         for rank, record in enumerate(self._run.ranks):
@@ -135,7 +124,9 @@ class Driver:
                 and not record.log_closed
                 and views[rank].phase is Phase.UP
             )
-            due = marked and rank not in self._lingering and self._is_due(("marker", rank), MARKER_GRACE)
+            due = (
+                marked and rank not in self._lingering and self._clocks.is_due(("marker", rank), MARKER_GRACE)
+            )
             if due and await self._pool.is_working(self._run, rank):
                 self._lingering.add(rank)
         return judge(self._run, views, self._lingering)
@@ -144,7 +135,11 @@ class Driver:
         lead = self._run.job.lead
         if self._run.placed and views[lead].phase is Phase.EXITED and not self._run.ranks[lead].log_closed:
             return  # the rest of its log will tell whether it had started
-        failure = await self._verdict(views) or self._given_up_rank(views) or self._timed_out(views)
+        failure = (
+            await self._verdict(views)
+            or self._watchdog.given_up_rank(self._run, views)
+            or self._watchdog.start_timed_out(self._run, views, self._obstacle)
+        )
         arrived = all(view.phase in (Phase.UP, Phase.EXITED) for view in views)
         if failure is None and self._run.placed:
             if arrived:
@@ -168,7 +163,8 @@ class Driver:
     async def _launch(self, views: Sequence[RankView], stages: Sequence[tuple[int, Stage]]) -> None:
         async def launch(rank: int, stage: Stage) -> None:
             secrets = await self._around.vault.reveal(self._run.key.user, self._run.job.secrets)
-            script = stage_script(self._run, rank, stage, self._pool.environment(self._run, rank), secrets)
+            from_pool = self._pool.environment(self._run, rank)
+            script = stage_script(self._run, rank, stage, from_pool, secrets, time.time())
             await self._pool.launch(self._run, rank, stage, script)
             self._launched.add((rank, stage))
 
@@ -185,53 +181,38 @@ class Driver:
             self._obstacle = f"could not be given its command: {describe(error)}"
             raise
 
-    def _given_up_rank(self, views: Sequence[RankView]) -> Ending | None:
-        for rank, view in enumerate(views):
-            cause = view.cause
-            if view.phase is not Phase.WAITING or cause is None or cause.patience is None:
-                continue
-            if self._is_due((rank, cause.reason), cause.patience):
-                if cause.reason or self._run.placed:
-                    return blame(self._run, rank, cause.reason or Reason.EVICTED, cause.detail)
-                raise TurnedBack(about(self._run, rank, cause.detail))
-        return None
+    async def _supervise(self, views: Sequence[RankView]) -> None:
+        await self._conclude(await self._verdict(views))
+        if self._run.state is State.RUNNING:
+            await self._warn()
+            ending, limit = await self._watchdog.overdue(self._run, views), self._run.time_limit
+            if ending:  # unless it has been extended meanwhile
+                conclude = partial(transitions.conclude, ending=ending, now=time.time())
+                await self._change(lambda run: conclude(run) if run.time_limit == limit else run)
 
-    def _timed_out(self, views: Sequence[RankView]) -> Ending | None:
-        job = self._run.job
-        output_at = self._captures[job.lead].output_at if job.lead in self._captures else None
-        if not self._is_due("start", job.start_timeout, output_at):
-            return None
-        rank = next((rank for rank, view in enumerate(views) if view.phase is Phase.WAITING), job.lead)
-        if views[rank].phase is Phase.WAITING:
-            why = cause.detail if (cause := views[rank].cause) else "did not come up"
-        else:
-            why = self._obstacle or "did not print the start marker"
-        return blame(
-            self._run, rank, Reason.START_TIMEOUT, f"{why} (start_timeout is {job.start_timeout:g} s)"
-        )
+    async def _warn(self) -> None:
+        limit = self._run.time_limit
+        due = {Reason.TIME_LIMIT.value: self._watchdog.time_warning(self._run), "log": self._logs.warning()}
+        if new := {on: text for on, text in due.items() if text and text != self._run.warnings.get(on)}:
+            await self._change(lambda run: transitions.warn(run, new) if run.time_limit == limit else run)
 
     async def _stop(self, views: Sequence[RankView]) -> None:
         up = [rank for rank, view in enumerate(views) if view.phase is Phase.UP]
         working = [rank for rank in up if not self._run.ranks[rank].log_closed]
-        overdue = bool(up) and self._is_due("stop", self._run.job.stop_grace + _RUNNER_PATIENCE)
+        overdue = bool(up) and self._clocks.is_due("stop", self._run.job.stop_grace + _RUNNER_PATIENCE)
         if overdue:
             await together(self._pool.kill(self._run, rank) for rank in working)
         else:
-            await together(self._tell_to_stop(rank) for rank in working if rank not in self._told_to_stop)
-        unread = [rank for rank in self._captures if not self._run.ranks[rank].log_closed]
+            in_reach = {rank for rank in working if views[rank].cause is None}
+            await together(self._tell_to_stop(rank) for rank in in_reach - self._told_to_stop)
+        unread = [rank for rank in self._logs.captures if not self._run.ranks[rank].log_closed]
         if not unread and (overdue or not up):
-            await self._finish()
+            await self._finish(views)
 
     async def _tell_to_stop(self, rank: int) -> None:
         await self._pool.stop(self._run, rank)
         self._told_to_stop.add(rank)
 
-    async def _finish(self) -> None:
-        assert self._run.ending
-        rank, lines = self._run.ending.rank, ""
-        if rank is not None:
-            run, secrets = self._run, self._run.job.secrets
-            # A line that is cut could begin with the end of a secret, which masking would miss.
-            lines = await last_lines(self._around.logs.get(run.id, rank), _LAST_LINES, whole=bool(secrets))
-            lines = await self._around.vault.masked(lines, run.key.user, secrets, run.admitted_at or 0)
-        await self._change(partial(transitions.finish, last_lines=lines, now=time.time()))
+    async def _finish(self, views: Sequence[RankView]) -> None:
+        diagnosis = await diagnose(self._run, views, self._around.logs, self._around.vault)
+        await self._change(partial(transitions.finish, diagnosis=diagnosis, now=time.time()))

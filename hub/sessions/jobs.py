@@ -45,6 +45,11 @@ def spec_job(key: SessionKey, spec: Spec, pool: str, settings: Settings) -> Job:
     _check_ranks(spec.nodes, limits)
     _check_at_most("stop_grace", spec.stop_grace, limits.longest_stop_grace)
     _check_at_most("start_timeout", spec.start_timeout, limits.longest_start_timeout)
+    _check_at_most("time_limit", spec.time_limit, limits.longest_time_limit)
+    if spec.retries > limits.most_retries:
+        raise Refused(
+            f"retries: {spec.retries} is more than limits.most_retries, which is {limits.most_retries}"
+        )
     if profile.entry and not spec.markers and "markers" in spec.model_fields_set:
         raise Refused(f"markers: they always count with the profile {spec.profile}, which has its own entry")
     if spec.image and profile.image:
@@ -62,6 +67,9 @@ def spec_job(key: SessionKey, spec: Spec, pool: str, settings: Settings) -> Job:
         job,
         stop_grace=job.stop_grace if spec.stop_grace is None else spec.stop_grace,
         start_timeout=spec.start_timeout or job.start_timeout,
+        time_limit=spec.time_limit or job.time_limit,
+        stall_after=spec.stall_after,
+        retries=spec.retries,
         markers=spec.markers or bool(profile.entry),
         apart=True,
         gpu_type=spec.gpu_type,
@@ -91,6 +99,7 @@ def _job(key: SessionKey, fields: Mapping[str, Any], profile: Profile, pool: str
         mount_path=profile.mount_path,
         stop_grace=settings.limits.stop_grace,
         start_timeout=profile.start_timeout or settings.limits.start_timeout,
+        time_limit=settings.limits.time_limit or settings.limits.longest_time_limit,
     )
 
 
@@ -119,8 +128,8 @@ def _check_ranks(count: int, limits: LimitSettings) -> None:
         raise Refused(f"the run has {count} ranks, but limits.ranks is {limits.ranks}")
 
 
-def _check_at_most(key: str, seconds: float | None, longest: float) -> None:
-    if seconds is not None and seconds > longest:
+def _check_at_most(key: str, seconds: float | None, longest: float | None) -> None:
+    if seconds is not None and longest is not None and seconds > longest:
         raise Refused(f"{key}: {seconds:g} s is more than limits.longest_{key}, which is {longest:g} s")
 
 

@@ -122,6 +122,15 @@ class Ledger:
 
         return await self._exclusively(key, work)
 
+    async def while_latest(self, run: Run, work: Callable[[], Awaitable[None]]) -> None:
+        """Do the work unless the session has had another run, and let it have none meanwhile."""
+
+        async def checked() -> None:
+            if (latest := await self._db.read(runs.find, run.key)) and latest.id == run.id:
+                await work()
+
+        await self._exclusively(run.key, checked)
+
     async def close(self) -> None:
         await asyncio.gather(*self._in_flight, return_exceptions=True)
 

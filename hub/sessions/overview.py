@@ -8,12 +8,13 @@ from hub.logs.files import LogFile, LogFolder
 from hub.model.errors import NotFound
 from hub.model.job import SessionKey
 from hub.model.nodes import GPUS, Node
-from hub.model.report import Session, report
+from hub.model.report import Session, report, timestamp
 from hub.model.run import Run
 from hub.pool.protocol import Pool
 from hub.sessions.access import Caller, no_such_session
 from hub.sessions.admission import Admission
 from hub.sessions.ledger import Ledger
+from hub.sessions.remarks import Remarks
 from hub.store import runs, sessions
 from hub.store.database import Database
 from hub.store.sessions import Filter
@@ -34,6 +35,8 @@ class NodeReport:
     cordoned: bool
     gpus: int
     gpus_free: int
+    avoided: str | None
+    avoided_until: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +51,15 @@ class Cluster:
 
 class Overview:
     def __init__(
-        self, db: Database, ledger: Ledger, admission: Admission, pools: Mapping[str, Pool], logs: LogFolder
+        self,
+        db: Database,
+        ledger: Ledger,
+        admission: Admission,
+        pools: Mapping[str, Pool],
+        logs: LogFolder,
+        remarks: Remarks,
     ) -> None:
+        self._remarks = remarks
         self._db, self._ledger, self._admission, self._pools, self._logs = db, ledger, admission, pools, logs
 
     def is_rank_address(self, address: str) -> bool:
@@ -99,6 +109,8 @@ class Overview:
     def describe(self, run: Run, *, with_env: bool = True) -> Session:
         sizes = [self.log(run, rank).size for rank in range(len(run.ranks))] if run.admitted else ()
         position, waiting = self._ledger.queue.position(run), self.why_waiting(run)
+        if run.admitted:
+            waiting = self._remarks.get(run)
         return report(run, with_env=with_env, position=position, waiting=waiting, log_bytes=sizes)
 
     async def page(self, caller: Caller, wanted: Filter, after: int | None, limit: int) -> Page:
@@ -114,12 +126,14 @@ class Overview:
     async def cluster(self) -> Cluster:
         total, nodes, gpus_used = await self._db.read(runs.count), [], 0
         for name, pool in self._pools.items():
-            used = self._admission.used(name)
+            used, avoided = self._admission.used(name), self._admission.avoided(name)
             for node in pool.nodes():
                 gpus, taken = node.capacity.get(GPUS, 0), used.get(node.name, {}).get(GPUS, 0)
                 free = max(0, gpus - taken) if node.online and not node.cordoned else 0
+                shun = avoided.get(node.name)
+                why = (shun.why, timestamp(shun.until)) if shun else (None, None)
                 nodes.append(
-                    NodeReport(node.name, name, node.gpu_type, node.online, node.cordoned, gpus, free)
+                    NodeReport(node.name, name, node.gpu_type, node.online, node.cordoned, gpus, free, *why)
                 )
                 gpus_used += taken
         queued, running = len(self._ledger.queue), len(self._ledger.admitted)

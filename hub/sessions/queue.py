@@ -3,9 +3,13 @@
 import itertools
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from hub.concurrency.signal import Signal
 from hub.model.run import Run, State
+
+# Its age, its arrival and its id.
+Ticket = tuple[float, int, str]
 
 
 class QueueIndex:
@@ -16,11 +20,14 @@ class QueueIndex:
         self.bytes_by_user: Counter[str] = Counter()
         self.moved = Signal()
         self._counter = itertools.count()
-        self._tickets: dict[str, int] = {}  # kept while a run is active, since it may be turned back
-        self._waiting: defaultdict[str, list[int]] = defaultdict(list)
+        self._tickets: dict[str, Ticket] = {}  # kept while a run is active, since it may be turned back
+        self._waiting: defaultdict[str, list[Ticket]] = defaultdict(list)
 
     def __len__(self) -> int:
         return sum(map(len, self._waiting.values()))
+
+    def in_order(self, pool: str) -> Iterator[str]:
+        return (run_id for _, _, run_id in self._waiting[pool])
 
     def position(self, run: Run) -> int | None:
         """Within its pool, from 1."""
@@ -30,7 +37,7 @@ class QueueIndex:
 
     def note(self, old: Run | None, new: Run) -> None:
         if old is None:
-            self._tickets[new.id] = next(self._counter)
+            self._tickets[new.id] = new.in_line_since, next(self._counter), new.id
         waiting = self._waiting[new.job.pool]
         if change := (new.state is State.QUEUED) - (old is not None and old.state is State.QUEUED):
             self.by_user[new.key.user] += change
@@ -39,7 +46,7 @@ class QueueIndex:
                 insort(waiting, self._tickets[new.id])
             else:
                 del waiting[bisect_left(waiting, self._tickets[new.id])]
-            if old:
+            if old or new.history:
                 self.moved.fire()
         if new.ended:
             self._tickets.pop(new.id, None)

@@ -4,15 +4,14 @@ import asyncio
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from hub.concurrency.workqueue import WorkQueue
-from hub.logs.files import LogFolder
 from hub.model.run import Run, release
 from hub.pool.protocol import Pool, TurnedBack
 from hub.sessions.admission import Admission
+from hub.sessions.clocks import Clocks
 from hub.sessions.driver import Driver, Surroundings
-from hub.sessions.ledger import Ledger
-from hub.sessions.vault import Vault
 
 logger = logging.getLogger("hub")
 
@@ -20,21 +19,20 @@ _WORKERS = 64
 
 
 class Reconciler:
-    def __init__(
-        self, ledger: Ledger, pools: Mapping[str, Pool], logs: LogFolder, admission: Admission, vault: Vault
-    ) -> None:
-        self._ledger, self._pools, self._admission = ledger, pools, admission
+    def __init__(self, pools: Mapping[str, Pool], admission: Admission, around: Surroundings) -> None:
+        self._ledger, self._pools, self._admission, self._around = around.ledger, pools, admission, around
         self._work = WorkQueue("run", self._reconcile, _WORKERS)
-        self._around = Surroundings(ledger, logs, vault, asyncio.TaskGroup(), self._work.add_after)
+        self._tasks = asyncio.TaskGroup()
+        self.look_again = self._work.add_after
         self._drivers: dict[str, Driver] = {}
         self._strays: dict[str, str] = {}  # by run id, the pool that shows something which no run claims
-        ledger.listeners.append(self._on_run_changed)
+        self._ledger.listeners.append(self._on_run_changed)
 
     async def serve(self) -> None:
         for run in self._ledger.runs.values():
             if run.occupies_pool:
                 self._work.add(run.id)
-        async with self._around.tasks as tasks:
+        async with self._tasks as tasks:
             tasks.create_task(self._work.run())
             for name, pool in self._pools.items():
                 tasks.create_task(pool.serve(_Events(name, self, self._admission)))
@@ -68,7 +66,8 @@ class Reconciler:
 
     async def _drive(self, run: Run, pool: Pool) -> None:
         if run.id not in self._drivers:
-            self._drivers[run.id] = Driver(run, pool, self._around)
+            clocks = Clocks(partial(self.look_again, run.id))
+            self._drivers[run.id] = Driver(run, pool, self._around, clocks, self._tasks)
         try:
             await self._drivers[run.id].step(run)
         except TurnedBack as why:
@@ -88,6 +87,9 @@ class _Events:
 
     def run_changed(self, run_id: str) -> None:
         self.reconciler.seen_in_pool(self.pool, run_id)
+
+    def look_again(self, run_id: str, delay: float) -> None:
+        self.reconciler.look_again(run_id, delay)
 
     def capacity_changed(self) -> None:
         self.admission.wake()

@@ -11,7 +11,8 @@ from typing import Any
 
 from hub.model.errors import Refused, TooMany, WrongState
 from hub.model.job import Job, SessionKey, Submission
-from hub.model.run import Run, stop
+from hub.model.run import Run, extend, stop
+from hub.model.units import show_duration
 from hub.pool.protocol import Pool
 from hub.scheduling.placement import why_impossible
 from hub.sessions.access import Caller, check_may_use, no_such_session
@@ -21,9 +22,10 @@ from hub.sessions.ledger import Ledger
 from hub.sessions.spec import Spec
 from hub.sessions.vault import Vault
 from hub.settings.root import Settings
-from hub.settings.section import suggest
+from hub.settings.section import CENTURY, suggest
 from hub.store import consoles, runs, sessions
 from hub.store.database import Database
+from hub.store.room import Room
 
 
 class Sessions:
@@ -35,9 +37,10 @@ class Sessions:
         pools: Mapping[str, Pool],
         vault: Vault,
         janitor: Janitor,
+        room: Room,
     ) -> None:
         self._settings, self._db, self._ledger = settings, db, ledger
-        self._pools, self._vault, self._janitor = pools, vault, janitor
+        self._pools, self._vault, self._janitor, self._room = pools, vault, janitor, room
 
     async def submit(
         self, key: SessionKey, caller: Caller, spec: Spec, request_key: str | None = None
@@ -87,6 +90,33 @@ class Sessions:
                 break
         return found
 
+    async def extend(self, key: SessionKey, caller: Caller, seconds: float) -> Run:
+        """Only an administrator may go beyond the site's longest limit."""
+        run = self._ledger.active(key) or await self._ledger.find(key)
+        if run is None:
+            raise no_such_session(key)
+        longest = None if caller.privileged else self._settings.limits.longest_time_limit
+        self._check_extension(run, seconds, longest)
+
+        def checked(run: Run) -> Run:
+            self._check_extension(run, seconds, longest)
+            return extend(run, seconds)
+
+        return await self._ledger.change(run, checked)
+
+    def _check_extension(self, run: Run, seconds: float, longest: float | None) -> None:
+        if run.ending:
+            raise WrongState(f"run {run.number} of {run.key} is already {run.state}")
+        if run.time_limit is None:
+            raise WrongState(f"run {run.number} of {run.key} has no time limit")
+        if longest and run.time_limit + seconds > longest:
+            raise Refused(
+                f"by: the run's limit would be {show_duration(run.time_limit + seconds)},"
+                f" but limits.longest_time_limit is {show_duration(longest)}"
+            )
+        if run.time_limit + seconds > CENTURY:
+            raise Refused("by: the run's limit would be more than 100 years")
+
     async def delete(self, key: SessionKey) -> None:
         session_id = await self._ledger.delete(key)
         if session_id is None:
@@ -127,6 +157,7 @@ class Sessions:
 
     def _vetted(self, key: SessionKey, caller: Caller, job: Job) -> Submission:
         check_may_use(caller, job.pool, self._settings.pools[job.pool])
+        self._room.require()
         if self._ledger.queue.by_user[key.user] >= (most := self._settings.limits.queued_per_user):
             raise TooMany(f"user {key.user} already has {most} queued runs, which is limits.queued_per_user")
         if self._ledger.queue.bytes_by_user[key.user] + job.weight > (

@@ -14,8 +14,8 @@ LONGEST_ARGUMENT = 112 * 1024
 _MOST_ITEMS = 4096
 _THE_HUBS_OWN = re.compile(r"HUB_.*|RANK|NODE_RANK|WORLD_SIZE|NVIDIA_VISIBLE_DEVICES")
 _NOT_OFFERED = (
-    *("size", "time_limit", "volume_size", "priority", "team", "deadline", "preemptible", "retries"),
-    *("stall_after", "kind", "code", "datasets", "continue_from", "roles"),
+    *("size", "volume_size", "priority", "team", "deadline", "preemptible"),
+    *("kind", "code", "datasets", "continue_from", "roles"),
 )
 
 
@@ -91,6 +91,9 @@ class Spec(Section):
     description: str = Field("", max_length=4096)
     stop_grace: Duration | None = Field(None, description="Seconds, or text such as 2m30s.")
     start_timeout: Duration | None = Field(None, gt=0)
+    time_limit: Duration | None = Field(None, gt=0, description="It counts from the state `running`.")
+    stall_after: Duration | None = Field(None, gt=0, description="Fail after this long with no output.")
+    retries: Whole = Field(0, ge=0, description="New runs after a failure, with the same volume.")
     markers: bool = Field(
         False, description="Let done and error markers that the command prints end the run."
     )

@@ -1,15 +1,18 @@
 """Whether a run has failed or succeeded, judged from what is known of its ranks. Pure."""
 
-import signal
+import math
 from collections.abc import Sequence, Set
-from contextlib import suppress
+from dataclasses import replace
 
 from hub.model.job import Role
 from hub.model.run import Ending, Reason, Run, State
+from hub.model.symptoms import Blames, Symptom, signal_name
 from hub.pool.protocol import Phase, RankView
 
 # How long a rank may take to exit after its done or error marker.
 MARKER_GRACE = 3.0
+_OWN_FAILURES = (Reason.EXIT_CODE, Reason.ERROR_MARKER)
+_OF_THE_NODE = (Reason.NODE_LOST, Reason.EVICTED)
 
 
 def judge(run: Run, views: Sequence[RankView], lingering: Set[int]) -> Ending | None:
@@ -23,6 +26,59 @@ def judge(run: Run, views: Sequence[RankView], lingering: Set[int]) -> Ending | 
     if run.state is State.RUNNING and all(over):
         return Ending(State.SUCCEEDED, None, "the run succeeded")
     return None
+
+
+def first_to_fail(
+    run: Run, noticed: Ending, views: Sequence[RankView], symptoms: Sequence[Symptom | None]
+) -> Ending:
+    """The failure that brought on the others, which need not be the one that the hub noticed first.
+
+    Nodes' clocks differ, and a launcher may exit long after its worker has died. So a rank whose log shows a
+    lost peer comes last, and one that was killed from outside first; only then do the times decide.
+    """
+    if noticed.reason not in _OWN_FAILURES:
+        return noticed
+    suspects = []
+    for rank, (view, symptom) in enumerate(zip(views, symptoms, strict=True)):
+        victim = symptom is not None and symptom.blames is Blames.PEER
+        failure = _failure(run, rank, view, lingering=False)
+        if failure and failure.reason in (Reason.OUT_OF_MEMORY, *_OF_THE_NODE):
+            suspects.append((0, view.ended_at or -math.inf, rank, failure))
+        elif rank == noticed.rank:
+            suspects.append((3 if victim else 1, view.ended_at or -math.inf, rank, noticed))
+        elif failure and view.ended_at:
+            suspects.append((3 if victim else 1, view.ended_at, rank, failure))
+        elif failure and symptom and not victim:
+            detail = "met an error, and was still exiting when the run was stopped"
+            suspects.append((2, 0, rank, blame(run, rank, Reason.EXIT_CODE, detail)))
+    return min(suspects, key=lambda suspect: suspect[:3])[3]
+
+
+def explained(ending: Ending, symptom: Symptom | None) -> Ending:
+    """What was done to a rank from outside is explanation enough, whatever its log shows."""
+    if ending.reason in _OF_THE_NODE:
+        return replace(ending, node_at_fault=True)
+    if ending.reason is Reason.OUT_OF_MEMORY:
+        return replace(ending, hint="Ask for more `memory`, or hold less in it; /dev/shm counts too.")
+    if symptom is None or ending.reason is Reason.POD_DELETED:
+        return ending
+    detail = f"{ending.detail}; its log shows that {symptom.words}"
+    return replace(ending, detail=detail, hint=symptom.hint, node_at_fault=symptom.blames is Blames.NODE)
+
+
+def remark_on(run: Run, views: Sequence[RankView]) -> str:
+    """What the run waits for. Trouble comes before ordinary progress."""
+    causes = {
+        r: view.cause
+        for r, view in enumerate(views)
+        if view.cause and view.phase in (Phase.WAITING, Phase.UP)
+    }
+    if causes:
+        rank = min(causes, key=lambda rank: causes[rank].ordinary)
+        return about(run, rank, causes[rank].detail)
+    if run.state is State.STARTING and run.job.entry and run.lead_marks.start is None:
+        return about(run, run.job.lead, "has not printed the start marker yet")
+    return ""
 
 
 def blame(run: Run, rank: int, reason: Reason, detail: str) -> Ending:
@@ -68,6 +124,5 @@ def _is_over(run: Run, rank: int, view: RankView, lingering: bool) -> bool:
 
 
 def _exited_with(code: int) -> str:
-    with suppress(ValueError):
-        return f"exited with code {code} ({signal.Signals(code - 128).name})"
-    return f"exited with code {code}"
+    name = signal_name(code)
+    return f"exited with code {code} ({name})" if name else f"exited with code {code}"

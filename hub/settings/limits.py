@@ -1,8 +1,10 @@
 """[limits]"""
 
-from pydantic import Field
+from typing import Self
 
-from hub.settings.section import Duration, Section, Whole
+from pydantic import Field, model_validator
+
+from hub.settings.section import BadKey, Bytes, Duration, Section, Whole
 
 
 class LimitSettings(Section):
@@ -15,3 +17,15 @@ class LimitSettings(Section):
     longest_start_timeout: Duration = 86400.0
     stop_grace: Duration = 10.0
     longest_stop_grace: Duration = 600.0
+    time_limit: Duration | None = Field(None, gt=0)
+    longest_time_limit: Duration | None = Field(None, gt=0)
+    time_limit_warning: Duration = 600.0
+    most_retries: Whole = Field(100, ge=0)
+    log_bytes: Bytes = Field(20 * 2**30, ge=1024)
+    free_disk: Bytes = 2**28
+
+    @model_validator(mode="after")
+    def _default_within_maximum(self) -> Self:
+        if self.time_limit and self.longest_time_limit and self.time_limit > self.longest_time_limit:
+            raise BadKey("time_limit", "is more than longest_time_limit")
+        return self

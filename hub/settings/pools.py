@@ -60,6 +60,8 @@ class KubernetesPoolSettings(Section):
     image: str | None = None
     registry: str | None = None
     image_pull_timeout: Duration = 60.0
+    node_grace: Duration = 60.0
+    deletion_timeout: Duration = 300.0
     storage_class: str | None = None
     volume_size: Quantity = "10Gi"
     access_mode: Literal["ReadWriteMany", "ReadWriteOnce"] = "ReadWriteMany"

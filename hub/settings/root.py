@@ -10,6 +10,8 @@ from hub.settings.delivery import FtpSettings, StatusSettings
 from hub.settings.limits import LimitSettings
 from hub.settings.pools import KubernetesPoolSettings, PoolSettings
 from hub.settings.profiles import Profile
+from hub.settings.retention import RetentionSettings
+from hub.settings.scheduler import SchedulerSettings
 from hub.settings.section import BadKey, Name, Section, suggest
 from hub.settings.server import ServerSettings
 from hub.settings.webhooks import WebhookSettings
@@ -25,6 +27,8 @@ class Settings(Section):
     auth: AuthSettings = AuthSettings.model_validate({})
     webhooks: WebhookSettings = WebhookSettings()
     limits: LimitSettings = LimitSettings.model_validate({})
+    retention: RetentionSettings = RetentionSettings.model_validate({})
+    scheduler: SchedulerSettings = SchedulerSettings.model_validate({})
 
     @property
     def classic_pool(self) -> str:
@@ -37,6 +41,16 @@ class Settings(Section):
             return pools
         named = pools or {"local": {}}
         return {name: {"backend": "local", **p} if isinstance(p, dict) else p for name, p in named.items()}
+
+    @model_validator(mode="after")
+    def _no_log_lost_by_oversight(self) -> Self:
+        if self.retention.logs and not self.ftp.url and not self.retention.without_archive:
+            raise BadKey(
+                "retention.logs",
+                "it removes only logs that are archived, and there is no ftp.url;"
+                " to remove their only copy, set retention.without_archive = true",
+            )
+        return self
 
     @model_validator(mode="after")
     def _classic_fits_the_pools(self) -> Self:

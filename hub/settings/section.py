@@ -20,6 +20,8 @@ from pydantic import (
 from hub.model.job import NAME, NAME_RULE
 from hub.model.units import parse_duration, parse_quantity
 
+CENTURY = 100 * 365 * 86400  # so that any time which a duration leads to can be written as a date
+
 
 class BadKey(ValueError):
     """An error of a whole section that one of its keys is to blame for."""
@@ -55,6 +57,10 @@ def _seconds(value: object) -> object:
     return parse_duration(value) if isinstance(value, str) else value
 
 
+def _bytes(value: object) -> object:
+    return int(parse_quantity(value)) if isinstance(value, str) else _no_truth_value(value)
+
+
 def _checked_quantity(text: str) -> str:
     parse_quantity(text)
     return text
@@ -82,7 +88,8 @@ def _existing_file(path: Path) -> Path:
 
 
 Whole = Annotated[int, BeforeValidator(_no_truth_value)]
-Duration = Annotated[float, BeforeValidator(_seconds), Field(ge=0)]
+Duration = Annotated[float, BeforeValidator(_seconds), Field(ge=0, le=CENTURY)]
+Bytes = Annotated[int, BeforeValidator(_bytes), Field(ge=0)]
 Quantity = Annotated[str, AfterValidator(_checked_quantity)]
 UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 ExistingFile = Annotated[UserPath, AfterValidator(_existing_file)]

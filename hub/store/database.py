@@ -10,7 +10,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from hub.model.errors import StateError
+from hub.model.errors import DiskFull, StateError
 from hub.store.migrations import migrate
 
 P = ParamSpec("P")
@@ -50,13 +50,19 @@ class Database:
                 results = [edit() for edit, _ in batch]
         except Exception as error:
             if len(batch) == 1:
-                batch[0][1].set_exception(error)
+                batch[0][1].set_exception(_explained(error))
             else:  # one bad edit must not fail its neighbours
                 for write in batch:
                     self._commit([write])
         else:
             for (_, done), result in zip(batch, results, strict=True):
                 done.set_result(result)
+
+
+def _explained(error: Exception) -> Exception:
+    if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+        return DiskFull("the hub's state disk is full, so nothing can be stored until there is room")
+    return error
 
 
 @contextmanager

@@ -93,6 +93,13 @@ MIGRATIONS = (
         sealed BLOB NOT NULL  -- its URL and its secret
     );
     """,
+    """
+    ALTER TABLE runs ADD COLUMN ended_at REAL;
+    ALTER TABLE runs ADD COLUMN has_logs INTEGER NOT NULL DEFAULT 1;  -- until retention has removed them
+    UPDATE runs SET ended_at = json_extract(record, '$.ended_at');
+    CREATE INDEX runs_by_end ON runs (ended_at) WHERE ended_at IS NOT NULL;
+    CREATE INDEX runs_with_logs ON runs (ended_at) WHERE has_logs AND settled;
+    """,
 )
 
 

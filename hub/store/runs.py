@@ -18,8 +18,9 @@ def select(db: Connection, sql: str, *arguments: Any) -> list[Run]:
 
 
 def save(db: Connection, run: Run) -> None:
-    values = run.state, run.settled, _RECORD.dump_json(run).decode(), run.id
-    if not db.execute("UPDATE runs SET state = ?, settled = ?, record = ? WHERE id = ?", values).rowcount:
+    values = run.state, run.settled, run.ended_at, _RECORD.dump_json(run).decode(), run.id
+    update = "UPDATE runs SET state = ?, settled = ?, ended_at = ?, record = ? WHERE id = ?"
+    if not db.execute(update, values).rowcount:
         _insert(db, run, values)
     db.execute(
         """UPDATE sessions SET state = ?1, pool = coalesce(?2, pool)
@@ -37,8 +38,8 @@ def _insert(db: Connection, run: Run, values: tuple[Any, ...]) -> None:
             (run.session_id, run.key.user, run.key.task),
         )
     arrival = db.execute(
-        """INSERT INTO runs (state, settled, record, id, session_id, number, request_key)
-           VALUES (?, ?, ?, ?, ?, ?, ?)""",
+        """INSERT INTO runs (state, settled, ended_at, record, id, session_id, number, request_key)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
         (*values, run.session_id, run.number, run.request_key),
     ).lastrowid
     db.execute(
@@ -87,8 +88,24 @@ def unsettled(db: Connection) -> list[Run]:
     return select(db, "SELECT record FROM runs WHERE NOT settled ORDER BY arrival")
 
 
+def ended_since(db: Connection, moment: float, most: int) -> list[Run]:
+    """The latest of them, oldest first."""
+    sql = "SELECT record FROM runs WHERE ended_at >= ? ORDER BY ended_at DESC LIMIT ?"
+    return select(db, sql, moment, most)[::-1]
+
+
 def unarchived(db: Connection) -> list[Run]:
     return select(db, "SELECT record FROM runs WHERE NOT archived AND state != 'queued' ORDER BY arrival")
+
+
+def rewrite(db: Connection, run: Run) -> None:
+    """For a change that leaves its state and its session as they are."""
+    db.execute("UPDATE runs SET record = ? WHERE id = ?", (_RECORD.dump_json(run).decode(), run.id))
+
+
+def restamp(db: Connection, latest: Run) -> None:
+    rewrite(db, latest)
+    db.execute("UPDATE sessions SET stamp = ? WHERE id = ?", (latest.stamp, latest.session_id))
 
 
 def mark_archived(db: Connection, run_id: str) -> None:

@@ -8,7 +8,17 @@ from http import HTTPStatus
 
 from starlette.responses import Response
 
-from hub.model.errors import Forbidden, HubError, NotFound, NotSignedIn, TooMany, Unavailable, WrongState
+from hub.model.errors import (
+    DiskFull,
+    Forbidden,
+    Gone,
+    HubError,
+    NotFound,
+    NotSignedIn,
+    TooMany,
+    Unavailable,
+    WrongState,
+)
 
 logger = logging.getLogger("hub")
 
@@ -35,11 +45,13 @@ class Problem:
 _STATUSES = {
     NotSignedIn: 401,
     Forbidden: 403,
+    Gone: 410,
     NotFound: 404,
     TooSlow: 408,
     WrongState: 409,
     TooLarge: 413,
     TooMany: 429,
+    DiskFull: 507,
     Unavailable: 503,
 }
 

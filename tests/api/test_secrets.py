@@ -10,7 +10,7 @@ def test_masking_values_that_overlap_or_look_like_the_mask():
 def test_last_lines_hold_no_part_of_a_secret_nor_its_earlier_value(local, api):
     ada = api.as_user("7")
     ada.ok("PUT", "/secrets/KEY", {"value": "s3cr3t" * 20})
-    cut = ada.run("echo $KEY; printf '%4000s\\n' end; exit 1", secrets=["KEY"])
+    cut = ada.run("echo $KEY; printf '%65440s\\n' end; exit 1", secrets=["KEY"])
     assert cut["failure"]["last_lines"].strip() == "end"
 
     ada.submit(f"echo $KEY; {local.gate()}; exit 1", secrets=["KEY"])

@@ -34,7 +34,18 @@ def test_a_failed_session_as_a_whole(api):
             {"rank": 0, "node": "node1", "gpus": 4, "exit_code": 143, "log_bytes": 22, "gap": None},
             {"rank": 1, "node": "node2", "gpus": 4, "exit_code": 3, "log_bytes": 26, "gap": None},
         ],
-        "failure": {"rank": 1, "exit_code": 3, "last_lines": "bad"},
+        "failure": {
+            "rank": 1,
+            "exit_code": 3,
+            "last_lines": "bad",
+            "node": "node2",
+            "signal": None,
+            "hint": None,
+        },
+        "time_limit": None,
+        "ends_at": None,
+        "retry": 0,
+        "warnings": [],
         **dict.fromkeys(["created_at", "started_at", "ended_at"], ANY),
     }
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", session["ended_at"])

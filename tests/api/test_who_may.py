@@ -16,6 +16,7 @@ TABLE = {
     ("GET", SESSION): (None, 404, 200, 200),
     ("GET", f"{SESSION}/log"): (None, 404, 200, 200),
     ("POST", f"{SESSION}/stop"): (None, 404, 202, 202),
+    ("POST", f"{SESSION}/extend"): ({"by": 60}, 404, 409, 409),
     ("POST", f"{SESSION}/restart"): (None, 404, 202, 202),
     ("DELETE", SESSION): (None, 404, 204, 204),
     ("GET", "/api/v1/sessions"): (None, 200, 200, 200),

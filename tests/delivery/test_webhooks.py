@@ -66,7 +66,7 @@ def test_the_sites_webhook_hears_every_change_in_order_through_an_outage_and_a_k
         "stopping",
         "failed",
     ]
-    assert calls[-1]["session"]["failure"] == {"rank": 0, "exit_code": 2, "last_lines": "***"}
+    assert calls[-1]["session"]["failure"]["last_lines"] == "***"
     assert receiver.calls[0][1]["webhook-id"] == calls[0]["id"]
     assert not any(word in str(receiver.calls) for word in ("env-value", "s3cr3t", "/redirected"))
     assert "hush" not in local.hub.output

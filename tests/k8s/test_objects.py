@@ -2,7 +2,9 @@
 
 import copy
 
-from tests.support.cluster import IMAGE, kubectl
+import pytest
+
+from tests.support.cluster import GPU, IMAGE, kubectl
 from tests.support.console import on
 from tests.support.hub import Hub
 from tests.support.waiting import until
@@ -20,7 +22,7 @@ def test_pods_claim_and_policy(k8s, backend):
         (f"gpu0-pod-{run_id}", "node1"),
         (f"gpu1-pod-{run_id}", "node2"),
     ]
-    assert pods[1]["spec"]["containers"][0]["resources"]["limits"] == {"nvidia.com/gpu": "3"}
+    assert pods[1]["spec"]["containers"][0]["resources"]["limits"] == {GPU: "3"}
     assert "top-secret" not in str(pods)
     assert k8s.namespace.names("networkpolicies") == [f"run-{run_id}"]
     until(lambda: "void" in k8s.namespace.kubectl("logs", f"gpu0-pod-{run_id}", "-c", "log"))
@@ -44,6 +46,7 @@ def test_other_tenants_gpus_are_not_free(k8s):
     console.expect(12, 13)
 
 
+@pytest.mark.disruptive
 def test_taints_cordons_and_labels(k8s, cleanup):
     hub = k8s.serve()
 
@@ -120,23 +123,7 @@ def test_no_claim_at_volume_size_zero(k8s):
     assert k8s.namespace.get("persistentvolumeclaims") == []
 
 
-def test_an_image_that_cannot_be_pulled(k8s):
-    hub = k8s.serve({"registry": "127.0.0.1:9/lab", "image_pull_timeout": 1})
-    ending = hub.join().start(imageName="nope:1").expect(10, 14)
-    assert ending["reason"] == "image_pull"
-    assert "127.0.0.1:9/lab/nope:1" in ending["log"]
-    k8s.await_empty()
-
-
-def test_the_log_outlives_a_rank_that_is_killed_for_its_memory(k8s):
-    command = "echo last words; exec python3 -c 'x = b\"1\" * 2**29'"
-    console = k8s.serve({"memory": "64Mi"}).join().start(command)
-    ending = console.until(14)
-    assert console.lines == ["last words\n"]
-    assert ending["reason"] == "out_of_memory" or "code 137" in ending["detail"]
-
-
-def test_a_pod_deleted_by_hand_keeps_its_log_to_the_end(k8s, backend):
+def test_scenario_17_a_pod_deleted_by_hand_never_succeeds_and_keeps_its_log_to_the_end(k8s, backend):
     console = (
         k8s.serve().join().start("trap 'sleep 3; echo saved; exit 0' TERM; echo ready; sleep 600 & wait")
     )

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.cluster import admin_access, kubectl, write_kubeconfig
+from tests.support.cluster import GPU, admin_access, kubectl, write_kubeconfig
 from tests.support.console import on
 from tests.support.floods import DONE, ERROR, START
 from tests.support.hub import ROOT
@@ -17,7 +17,7 @@ def test_a_restricted_namespace_with_a_quota_under_the_documented_rbac(k8s, back
     namespace = k8s.namespace
     kubectl("label", "namespace", namespace.name, "pod-security.kubernetes.io/enforce=restricted")
     namespace.limit(
-        **{"requests.cpu": "1", "limits.cpu": "4", "limits.memory": "2Gi", "requests.nvidia.com/gpu": "4"}
+        **{"requests.cpu": "1", "limits.cpu": "4", "limits.memory": "2Gi", f"requests.{GPU}": "4"}
     )
     rbac = (EXAMPLES / "rbac.yaml").read_text().replace("namespace: default", f"namespace: {namespace.name}")
     namespace.kubectl("apply", "-f", "-", stdin=rbac)
@@ -44,7 +44,7 @@ def test_a_restricted_namespace_with_a_quota_under_the_documented_rbac(k8s, back
 
 
 def test_a_gang_over_the_quota_waits_whole_and_keeps_its_place(k8s, backend):
-    k8s.namespace.limit(**{"requests.nvidia.com/gpu": "3"})
+    k8s.namespace.limit(**{f"requests.{GPU}": "3"})
     hub = k8s.serve()
     assert "ResourceQuota lab allows 3 in all" in hub.join(1).start("true", on(2, 2)).until(14)["log"]
     k8s.await_empty()

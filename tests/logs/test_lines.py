@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hub.logs.files import LogFolder
-from hub.logs.lines import LineCutter, last_lines, line_around, start_of_last_lines
+from hub.logs.lines import LineCutter, line_around, readable_end, start_of_last_lines
 from hub.model.markers import DONE
 
 parts = st.sampled_from([b"\n", b"x", b"y" * 25, "€😀".encode(), b" " + DONE])
@@ -28,7 +28,7 @@ async def test_reading_backwards(tmp_path):
     assert await start_of_last_lines(log, 2001, floor=150_000) == 150_000
     assert await start_of_last_lines(log, 5000) == 0
     assert await line_around(log, 250) == b"%099d\n" % 2
-    assert await last_lines(log, 2) == f"{2999:099d}\npartial"
+    assert readable_end(await log.end()).endswith(f"\n{2999:099d}\npartial")
 
 
 async def test_a_log_resumes_from_its_length_and_is_shared(tmp_path):
@@ -37,3 +37,7 @@ async def test_a_log_resumes_from_its_length_and_is_shared(tmp_path):
     reader = folder.get("run", 0)
     await folder.get("run", 0).append(b"two")
     assert await reader.read(2, 100) == b"etwo"
+
+
+def test_a_readable_end_has_no_markers_and_only_a_bars_last_state():
+    assert readable_end(b"111Start111\n 1%\r 2%\r\n\nboom\r\n111Err111\n") == " 2%\nboom"

@@ -8,9 +8,9 @@ SUCCESS = Ending(State.SUCCEEDED, None, "")
 
 def test_the_first_outcome_is_final():
     stopped = transitions.stop(running(), 1, give_up=False)
-    assert transitions.finish(transitions.conclude(stopped, SUCCESS, 2), "", 3).state is State.STOPPED
+    assert transitions.finish(transitions.conclude(stopped, SUCCESS, 2), None, 3).state is State.STOPPED
     succeeded = transitions.conclude(running(), SUCCESS, 1)
-    assert transitions.finish(transitions.stop(succeeded, 2, give_up=False), "", 3).state is State.SUCCEEDED
+    assert transitions.finish(transitions.stop(succeeded, 2, give_up=False), None, 3).state is State.SUCCEEDED
 
 
 def test_a_stop_that_overtakes_admission_or_init_wins():

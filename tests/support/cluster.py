@@ -1,7 +1,10 @@
+import fcntl
 import json
+import os
 import secrets
 import shutil
 import subprocess
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.support.hub import ROOT
@@ -9,6 +12,8 @@ from tests.support.needs import KUBECONFIG, KUBECTL
 from tests.support.waiting import until
 
 IMAGE = "test.local/trainer:1"
+# Each test process has GPUs of its own on the same nodes, so that several can use the cluster at once.
+GPU = f"{os.environ.get('PYTEST_XDIST_WORKER', 'main')}.test/gpu"
 
 
 def kubectl(*arguments, stdin=None, check=True):
@@ -23,7 +28,35 @@ def control_cluster(*arguments):
     subprocess.run([ROOT / "scripts/testcluster", *arguments], check=True)
 
 
-def recycle_volumes():
+@contextmanager
+def _locked(name, how=fcntl.LOCK_EX):
+    with KUBECONFIG.with_name(f"{name}.lock").open("a") as file:
+        fcntl.flock(file, how)
+        yield
+
+
+@contextmanager
+def turn_on_cluster(alone):
+    """Whoever waits to be alone holds the gate, so that the others cannot keep it waiting for ever."""
+    with ExitStack() as stack:
+        with _locked("gate"):
+            stack.enter_context(_locked("cluster", fcntl.LOCK_EX if alone else fcntl.LOCK_SH))
+        yield
+
+
+def prepare_cluster():
+    gpus = json.dumps({"status": {"capacity": {GPU: "4"}, "allocatable": {GPU: "4"}}})
+    with turn_on_cluster(alone=False), _locked("volumes"):
+        kubectl("patch", "node", "node1", "node2", "--subresource=status", "--type=merge", "-p", gpus)
+        _recycle_volumes()
+
+
+def await_nodes():
+    kubectl("wait", "--for=condition=Ready", "nodes", "--all", "--timeout=90s")
+    until(lambda: "node.kubernetes.io/" not in kubectl("get", "nodes", "-o", "jsonpath={..taints}"))
+
+
+def _recycle_volumes():
     """The test cluster has no provisioner, so repeated test runs would use its volumes up."""
     used = [
         v
@@ -88,7 +121,7 @@ class Namespace:
         until(lambda: self.get("resourcequotas")[0].get("status", {}).get("used"), "the quota")
 
     def run_foreign_pod(self, name, node="node1", gpus=0, **metadata):
-        container = {"name": "c", "image": IMAGE, "resources": {"limits": {"nvidia.com/gpu": gpus}}}
+        container = {"name": "c", "image": IMAGE, "resources": {"limits": {GPU: gpus}}}
         spec = {"nodeSelector": {"kubernetes.io/hostname": node}, "containers": [container]}
         self.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, **metadata}, "spec": spec})
         self.kubectl("wait", "--for=condition=Ready", f"pod/{name}", "--timeout=60s")

@@ -39,7 +39,7 @@ class Hub:
         self.config = folder / "hub.toml"
         self.variables = {"TRAINHUB_SERVER__PORT": str(self.port), "TRAINHUB_SERVER__STATE": str(self.state)}
         self.url = f"ws://127.0.0.1:{self.port}/"
-        self.process = None
+        self.module, self.process = "hub", None
         self._consoles = ExitStack()
 
     def __enter__(self):
@@ -58,7 +58,7 @@ class Hub:
     def spawn(self, *options):
         with (self.folder / "hub.out").open("ab") as output:
             return subprocess.Popen(
-                [sys.executable, "-m", "hub", "serve", "--config", self.config, *options],
+                [sys.executable, "-m", self.module, "serve", "--config", self.config, *options],
                 env={**clean_environment(), **self.variables},
                 cwd=self.folder,
                 stdout=output,

@@ -24,6 +24,7 @@ NEEDS = {
     "vsftpd": (lambda: VSFTPD and shutil.which("openssl"), "install vsftpd and openssl"),
     "openssl": (lambda: shutil.which("openssl"), "install openssl"),
     "busybox": (lambda: shutil.which("busybox"), "install busybox"),
+    "mount": (lambda: os.geteuid() == 0, "run as root, to mount a small disk"),
     "git": (lambda: shutil.which("git") and (Path(__file__).parents[2] / ".git").exists(), "use a git clone"),
 }
 

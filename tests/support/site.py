@@ -5,7 +5,7 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
-from tests.support.cluster import IMAGE
+from tests.support.cluster import GPU, IMAGE
 from tests.support.hub import Hub
 from tests.support.needs import KUBECONFIG
 from tests.support.waiting import until
@@ -32,6 +32,7 @@ class Site:
         return self
 
     def __exit__(self, *error):
+        self.end_everything()
         self.hub.__exit__(*error)
 
     def configure(self, pool=(), **sections):
@@ -56,6 +57,13 @@ class Site:
     def open(self, name="go"):
         (self.shared / name).touch()
 
+    def end_everything(self):
+        """What the loss of the hub's machine would end."""
+        self.hub.kill()
+
+    def room_taken_by_log(self, run_id):
+        return self.log_beside_rank(run_id).stat().st_blocks * 512
+
     def await_empty(self):
         until(lambda: not self.ranks(), "the pool to be empty")
 
@@ -65,11 +73,13 @@ class LocalSite(Site):
         super().__init__(folder, backend)
         self.pool = {"backend": "local", "nodes": 2, "gpus": 4}
 
-    def __exit__(self, *error):
+    def end_everything(self):
         self.hub.kill()
         for folder in self.hub.state.glob("local/*/*/[0-9]*"):
             self._kill_rank(folder, signal.SIGUSR1)
-        super().__exit__(*error)
+
+    def log_beside_rank(self, run_id):
+        return self.hub.state / "local/main" / run_id / "0/kept"
 
     def ranks(self, run_id="*"):
         return sorted(self.hub.state.glob(f"local/main/{run_id}/[0-9]*"))
@@ -100,10 +110,14 @@ class KubernetesSite(Site):
             "containers": [{"volumeMounts": [{"name": "shared", "mountPath": self.shared}]}],
         }
         place = {"kubeconfig": KUBECONFIG, "namespace": namespace.name}
-        self.pool = {"backend": "kubernetes", "image": IMAGE, "pod": overlay, **place}
+        self.pool = {"backend": "kubernetes", "image": IMAGE, "gpu_resource": GPU, "pod": overlay, **place}
 
     def ranks(self, run_id=None):
         return self.namespace.get("pods", "-l", "trainhub/run" + (f"={run_id}" if run_id else ""))
+
+    def log_beside_rank(self, run_id):
+        pod = KUBECONFIG.parent.glob(f"node*/kubelet/pods/{self.ranks(run_id)[0]['metadata']['uid']}")
+        return next(pod) / "volumes/kubernetes.io~empty-dir/trainhub/log"
 
     def volumes(self):
         return self.namespace.names("persistentvolumeclaims")

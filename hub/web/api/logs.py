@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query
 from starlette.responses import Response, StreamingResponse
 
-from hub.model.errors import NotFound
+from hub.model.errors import Gone, NotFound
 from hub.web.api.parameters import SESSION, OwnSession, RunNumber, TheHub
 from hub.web.problems import problem
 
@@ -34,6 +34,8 @@ async def download_log(
     if rank is not None and rank >= len(found.job.ranks):
         raise NotFound(f"run {found.number} of {key} has {len(found.job.ranks)} ranks, numbered from 0")
     rank = found.job.lead if rank is None else rank
+    if found.logs_removed:
+        raise Gone(f"the log of run {found.number} of {key} is gone: {found.ranks[rank].gap}")
     log = hub.overview.log(found, rank)
     size, part = log.size, _range(wanted, log.size)
     if part is not None and not part:

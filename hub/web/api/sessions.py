@@ -3,12 +3,14 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query
+from pydantic import Field
 from starlette.responses import Response
 
 from hub.model.report import Session
 from hub.model.run import State
 from hub.sessions.overview import Cluster, Page
 from hub.sessions.spec import Spec
+from hub.settings.section import Duration, Section
 from hub.store.sessions import Filter
 from hub.web.api.parameters import LARGEST, SESSION, OwnSession, RunNumber, TheCaller, TheHub, reply
 
@@ -44,6 +46,16 @@ async def stop(hub: TheHub, key: OwnSession) -> Response:
 async def restart(hub: TheHub, caller: TheCaller, key: OwnSession) -> Response:
     """Queue an ended run's spec again, with the same volume."""
     return reply(hub.overview.describe(await hub.sessions.restart(key, caller)), 202)
+
+
+class Extension(Section):
+    by: Duration = Field(gt=0, description="Seconds, or text such as 2h30m.")
+
+
+@router.post(f"{SESSION}/extend", response_model=Session)
+async def extend(hub: TheHub, caller: TheCaller, key: OwnSession, extension: Extension) -> Response:
+    """Add to the active run's time limit."""
+    return reply(hub.overview.describe(await hub.sessions.extend(key, caller, extension.by)))
 
 
 @router.delete(SESSION, status_code=204)

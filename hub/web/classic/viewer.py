@@ -98,7 +98,7 @@ class Viewer:
                 run = await self._follow_start(run, log)
             if run.lead_marks.start is not None:
                 run = await self._follow_lines(run, LineReader(log, max(self._offset, run.lead_marks.start)))
-        if run.ending and not run.ending.given_up:
+        if run.ending and not run.ending.given_up and not run.continued:
             await self._say_ended(run)
 
     async def _follow_start(self, run: Run, log: LogFile) -> Run:
@@ -152,6 +152,9 @@ class Viewer:
         elif run and run.ending and run.ending.given_up:
             await self._frames.send(Code.RESET)
             return Code.ENDED_BADLY  # a RESET command is still news
+        elif run and run.continued:
+            await self._frames.send(Code.ACCEPTED)
+            return Code.ENDED_BADLY
         elif run:
             return await self._say_ended(run)
         await self._frames.send(code, text)
@@ -201,7 +204,7 @@ def _detail(run: Run) -> str:
     assert run.ending
     parts = [run.ending.detail]
     parts += [
-        f"the log of rank {number} may lack its end after byte {rank.marks.scanned}: {rank.gap}"
+        f"the log of rank {number} may lack its end after byte {rank.log_bytes}: {rank.gap}"
         for number, rank in enumerate(run.ranks)
         if rank.gap
     ]

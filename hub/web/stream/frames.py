@@ -95,4 +95,4 @@ class RankReader:
         return frame[0]
 
     def _is_closed(self, run: Run) -> bool:
-        return run.ended or (bool(run.ranks) and run.ranks[self.rank].log_closed)
+        return run.ended or any(rank.log_closed or rank.gap for rank in run.ranks[self.rank : self.rank + 1])

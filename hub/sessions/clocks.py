@@ -1,0 +1,33 @@
+"""The time-outs of one run."""
+
+import time
+from collections.abc import Callable
+
+
+class Clocks:
+    """Each starts when it is first asked about, and has the run looked at again when it runs out."""
+
+    def __init__(self, call_again: Callable[[float], None]) -> None:
+        self.call_again = call_again
+        self._started: dict[object, float] = {}
+
+    def is_due(self, clock: object, seconds: float, since: float | None = None) -> bool:
+        """Whether `seconds` have passed since the clock started, and since `since`."""
+        now = time.monotonic()
+        return self._is_over(max(self._started.setdefault(clock, now), since or 0) + seconds - now)
+
+    def has_come(self, moment: float) -> bool:
+        """For a time of day, which holds across restarts."""
+        return self._is_over(moment - time.time())
+
+    def reset(self, *clocks: object) -> None:
+        for clock in clocks:
+            self._started.pop(clock, None)
+
+    def reset_all(self) -> None:
+        self._started.clear()
+
+    def _is_over(self, left: float) -> bool:
+        if left > 0:
+            self.call_again(left)
+        return left <= 0

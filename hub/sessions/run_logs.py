@@ -1,0 +1,66 @@
+"""The captures of one run's ranks."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from hub.logs.files import END_BYTES, LogFolder
+from hub.model.errors import Unavailable
+from hub.model.run import Rank, Run
+from hub.pool.protocol import Phase, Pool, RankView
+from hub.sessions.capture import Allowance, Capture
+from hub.sessions.clocks import Clocks
+
+# How long the log of a rank that has ended may stay unreadable, in a pool that can be seen.
+_PATIENCE = 600.0
+
+
+class RunLogs:
+    def __init__(
+        self, pool: Pool, folder: LogFolder, allowance: Allowance, clocks: Clocks, tasks: asyncio.TaskGroup
+    ) -> None:
+        self._pool, self._folder, self._allowance = pool, folder, allowance
+        self._clocks, self._tasks = clocks, tasks
+        self._discarded: dict[int, int] = {}
+        self.captures: dict[int, Capture] = {}
+
+    def follow(self, run: Run, views: Sequence[RankView]) -> None:
+        for rank, view in enumerate(views):
+            if view.phase is Phase.WAITING or run.ranks[rank].log_closed:
+                continue
+            capture = self.captures.get(rank) or self._start(run, rank)
+            if view.log_gone:
+                capture.abandon(view.log_gone)
+            elif view.phase is not Phase.UP and self._clocks.is_due(
+                ("log", rank), _PATIENCE, capture.output_at
+            ):
+                capture.give_up()
+
+    def applied_to(self, record: Rank, rank: int) -> Rank:
+        return self.captures[rank].applied_to(record) if rank in self.captures else record
+
+    def held_up(self) -> str | None:
+        problem = next((capture.held_up for capture in self.captures.values() if capture.held_up), None)
+        return problem and f"its log waits beside the rank: {problem}"
+
+    def warning(self) -> str | None:
+        longest = max(self.captures.values(), key=lambda capture: capture.position, default=None)
+        return longest.warning if longest else None
+
+    async def discard_what_is_not_kept(self, run: Run) -> None:
+        """Or a flood would fill the disk beside the rank. Only what no restarted hub will ask for."""
+        for rank, record in enumerate(run.ranks):
+            if record.cut_at is None or record.log_closed:
+                continue
+            start, end = self._discarded.get(rank, record.cut_at), record.marks.scanned - END_BYTES
+            if end > start:
+                with suppress(Unavailable, OSError):
+                    await self._pool.discard_log(run, rank, start, end)
+                    self._discarded[rank] = end
+
+    def _start(self, run: Run, rank: int) -> Capture:
+        log, on_news = self._folder.get(run.id, rank), partial(self._clocks.call_again, 0)
+        capture = self.captures[rank] = Capture(run, rank, self._pool, log, self._allowance, on_news)
+        self._tasks.create_task(capture.run())
+        return capture

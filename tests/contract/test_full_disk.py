@@ -1,0 +1,58 @@
+"""The state folder is on a small disk, and something else fills it."""
+
+import subprocess
+from contextlib import suppress
+
+import pytest
+
+from tests.support.api import S
+from tests.support.floods import DONE, START
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def disk(site):
+    state = site.hub.state
+    state.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=48m", "none", state], check=True)
+    yield state
+    site.end_everything()
+    subprocess.run(["umount", "--lazy", state], check=True)
+
+
+def fill(disk):
+    with suppress(OSError), (disk / "filler").open("ab", buffering=0) as file:
+        while file.write(b"x" * 2**16):
+            pass
+
+
+@pytest.mark.needs("mount")
+def test_new_work_is_refused_runs_live_on_and_all_catches_up(site, disk, backend, ftp):
+    hub = site.serve(ftp={"url": ftp.url})
+    api, printed = hub.api, site.shared / "printed"
+    api.submit(f"{site.gate()}; seq 900000; touch {printed}", gpus=4)
+    api.submit("sleep 600", "/sessions/7/43", gpus=4)
+    api.submit("true", "/sessions/7/44", gpus=4)
+    for session in (S, "/sessions/7/43"):
+        api.until("running", session=session)
+    until((disk / "reserve").exists)
+
+    fill(disk)
+    assert "state disk is full" in api.call("POST", "/sessions/7/45/runs", {"command": "true"}).problem(507)
+    assert "state disk is full" in hub.join(46).start().expect(-1)["log"]
+    assert api.ok("POST", "/sessions/7/43/stop")["state"] == "stopping"
+    fill(disk)
+    site.open()
+    until(printed.exists, "the job to go on")
+    hub.restart()
+    assert api.ok("GET", S)["state"] == "running"
+    until(lambda: "state disk is full" in api.ok("GET", "/sessions/7/44")["detail"])
+
+    (disk / "filler").unlink()
+    assert api.until("succeeded", "failed")["ranks"][0]["gap"] is None
+    whole = START + b"".join(b"%d\n" % n for n in range(1, 900001)) + DONE
+    assert api.log() == whole
+    ftp.expect(whole)
+    for tid, last in {42: 7, 43: 8, 44: 7}.items():
+        backend.expect(4, 5, 6, last, tid=tid, repeats=True)
+    assert api.run("true", "/sessions/7/45")["state"] == "succeeded"
