@@ -46,14 +46,19 @@ def turn_on_cluster(alone):
 
 def prepare_cluster():
     gpus = json.dumps({"status": {"capacity": {GPU: "4"}, "allocatable": {GPU: "4"}}})
-    with turn_on_cluster(alone=False), _locked("volumes"):
+    with turn_on_cluster(alone=False):
         kubectl("patch", "node", "node1", "node2", "--subresource=status", "--type=merge", "-p", gpus)
-        _recycle_volumes()
+        recycle_volumes()
 
 
 def await_nodes():
     kubectl("wait", "--for=condition=Ready", "nodes", "--all", "--timeout=90s")
     until(lambda: "node.kubernetes.io/" not in kubectl("get", "nodes", "-o", "jsonpath={..taints}"))
+
+
+def recycle_volumes():
+    with _locked("volumes"):
+        _recycle_volumes()
 
 
 def _recycle_volumes():
