@@ -49,6 +49,8 @@ class FileFollower:
                         yield data
                     elif rank.alive:
                         await wake.wait()
+                    elif rank.vanished:
+                        raise LogGone("the rank vanished, perhaps with output that was not yet written")
                     else:
                         return
         finally:

@@ -55,13 +55,17 @@ class LocalRank:
     def alive(self) -> bool:
         return self._alive is not None
 
+    @property
+    def vanished(self) -> bool:
+        return not self.alive and not self._text("exit")
+
     def view(self) -> RankView:
         if self.alive:
             return RankView(Phase.UP, ADDRESS)
-        code = self._text("exit")
-        if not code:
+        if self.vanished:
             lost = Cause(Reason.NODE_LOST, "vanished: it was killed, or the machine was restarted")
             return RankView(Phase.LOST, ADDRESS, cause=lost)
+        code = self._text("exit")
         if (self.folder / "terminated").exists():
             return RankView(
                 Phase.LOST, ADDRESS, int(code), Cause(Reason.POD_DELETED, "was ended from outside")

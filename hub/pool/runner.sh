@@ -47,7 +47,7 @@ note_end() {
 }
 
 run_stage() {
-  exec 8>&-
+  exec 6>&- 8>&-
   # A shell makes its background children ignore SIGINT; undo that where env can.
   signals=--default-signal=INT,QUIT
   env $signals true 2>/dev/null || signals=
@@ -95,7 +95,7 @@ drain() {
 supervise() {
   exec 9>&-
   # Through a pipe, since a job that opens /dev/stdout would truncate a file.
-  cat "$folder/output" >>"$folder/log" &
+  cat "$folder/output" >&6 &
   copier=$!
   exec 8>"$folder/output"
   claimed='' busy='' idle='' code=''
@@ -113,7 +113,7 @@ supervise() {
   echo "$code" >"$folder/code"
   drain
   if [ "$role" = command ]; then
-    if [ "$code" = 0 ]; then echo 111Done111; else echo 111Err111; fi >>"$folder/log"
+    if [ "$code" = 0 ]; then echo 111Done111; else echo 111Err111; fi >&6
   fi
   return "$code"
 }
@@ -121,9 +121,9 @@ supervise() {
 for pipe in events alive output; do
   [ -p "$folder/$pipe" ] || mkfifo -m 666 "$folder/$pipe" || exit 126
 done
-exec 7<>"$folder/events" 9<>"$folder/alive"
+exec 6>>"$folder/log" 7<>"$folder/events" 9<>"$folder/alive"
 trap 'echo stop >&7' TERM
-if [ "$role" = command ]; then echo 111Start111; fi >>"$folder/log"
+if [ "$role" = command ]; then echo 111Start111; fi >&6
 : >"$folder/ready"
 
 # In a pod this is process 1, which must stay in `wait` to reap orphans.

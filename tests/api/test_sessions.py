@@ -105,7 +105,7 @@ def test_an_idempotency_key_makes_one_run_also_across_a_restart(local, api):
 def test_specs_that_are_refused_leave_no_trace(api):
     cases = [
         ({"gpu": 1}, "gpu: unknown key; did you mean 'gpus'?"),
-        ({"time_limit": "1h"}, "time_limit: this hub does not offer it"),
+        ({"roles": {}}, "roles: this hub does not offer it"),
         ({"command": None}, "command: is required"),
         ({"command": " "}, "command: is empty"),
         ({"command": "a\0"}, "NUL"),

@@ -27,16 +27,14 @@ class Stories:
         before = self.kills.read_text()
         self.allowance.write_text(str(most_kills))
         story(self, tid, f"7/{tid}", f'echo "$HUB_RUN.$RANK" >> {self.site.shared}/{tid}')
-        until(
-            lambda: not self.hub.query("SELECT 1 FROM runs WHERE NOT settled OR NOT archived"),
-            "all to settle",
-        )
-        assert self.site.ranks() == []
         return self.kills.read_text() != before
 
     def expect(self, tid, statuses, starts, log):
         self.site.backend.expect(*statuses, tid=tid, repeats=True)
         assert sorted((self.site.shared / str(tid)).read_text().split()) == starts
+        unsettled = "SELECT 1 FROM runs WHERE NOT settled OR NOT archived"
+        until(lambda: not self.hub.query(unsettled), "all to settle")
+        assert self.site.ranks() == []
         self.ftp.expect(log, tid=tid)
 
     def success(self, tid, task, note):
@@ -56,7 +54,7 @@ class Stories:
         self.expect(tid, [4, 5, 6, 4, 5, 6, 8], ["1.0", "2.0"], START + b"run 2\n" + ERROR)
 
     def stop_and_delete(self, tid, task, note):
-        self.client.submit(task, command=f"trap 'echo saved; exit' TERM; {note}; sleep 600 & wait")
+        self.client.submit(task, command=f"trap 'echo saved; exit 1' TERM; {note}; sleep 600 & wait")
         until(lambda: (self.site.shared / str(tid)).exists() and self.client.get(task).state == "running")
         self.client.stop(task)
         assert self.client.wait(task).reason == "requested"

@@ -19,8 +19,8 @@ def test_awkward_output_is_archived_exactly(site, ftp):
 
 
 def test_scenario_2_a_flood_survives_kills_of_the_hub(site, backend, ftp):
-    hub, tally, lines = site.serve(ftp={"url": ftp.url}), Tally(), MB
-    halves = [flood_command(lines // 2, 100, first) for first in (1, lines // 2 + 1)]
+    hub, tally, lines = site.serve(ftp={"url": ftp.url}), Tally(), 200_000
+    halves = [flood_command(lines // 2, 500, first) for first in (1, lines // 2 + 1)]
     console = hub.join().start(f"{halves[0]}; {site.gate()}; {halves[1]}")
 
     assert tally.read(console, up_to=MB // 10) is None
@@ -32,7 +32,7 @@ def test_scenario_2_a_flood_survives_kills_of_the_hub(site, backend, ftp):
     assert tally.read(console) is None
     assert tally.read(hub.start().join(**tally.position)) == 13
 
-    output, whole = flood_digests(lines, 100)
+    output, whole = flood_digests(lines, 500)
     assert tally.digest.hexdigest() == output
     assert file_digest(log) == file_digest(ftp.await_size(log.stat().st_size)) == whole
     backend.expect(4, 5, 6, 7, repeats=True)

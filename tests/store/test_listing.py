@@ -9,6 +9,8 @@ from hub.store.migrations import migrate
 from hub.store.sessions import Filter
 from tests.support.samples import KEY, fill_with_sessions
 
+pytestmark = pytest.mark.xdist_group("listing")  # so that only one process fills a database
+
 
 @pytest.fixture(scope="module")
 def db():
