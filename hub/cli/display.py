@@ -172,7 +172,8 @@ def _size(session: Session) -> str:
 def why(session: Session) -> str:
     if session.queue:
         return f"number {session.queue.position} in the queue, {session.detail}".rstrip(", ")
-    return "" if session.reason == "requested" or session.state == "succeeded" else session.detail
+    plain = session.state == "succeeded" or (session.ended and session.reason == "requested")
+    return "" if plain else session.detail
 
 
 def time_limit_of(session: Session) -> str | None:

@@ -114,8 +114,16 @@ def restore(config: Path | None, file: BinaryIO) -> None:
     from hub.settings.loading import load_settings
     from hub.store.backup import restore_backup
 
-    state = load_settings(config, os.environ).server.state
-    click.echo(f"Restored {restore_backup(file, state)} runs into {state}. Start it with `trainhub serve`.")
+    settings = load_settings(config, os.environ)
+    count, active = restore_backup(file, settings.server.state)
+    click.echo(f"Restored {count} runs into {settings.server.state}. Start it with `trainhub serve`.")
+    for run in active:
+        if (pool := settings.pools.get(run.job.pool)) and pool.backend == "local":
+            click.echo(
+                f"{run.key} was active in a local pool, and will count as lost."
+                f" If it still runs, end it first: pkill -f 'shim.py.*{run.id}'",
+                err=True,
+            )
 
 
 COMMANDS = [nodes, demo, serve, doctor, backup, restore]

@@ -82,9 +82,9 @@ def report(
     log_bytes: Sequence[int] = (),
 ) -> Session:
     """Without `log_bytes`, a log's size is the last one committed, which is exact once the run has ended."""
-    ending, job = run.ending, run.job
+    ending, job, outcome = run.ending, run.job, run.ending.detail if run.ending else ""
     if ending and not run.ended and len(run.ranks) > 1 and ending.reason in _MAY_BE_ANOTHERS_DOING:
-        ending, waiting = None, "a rank has failed, and the others are being stopped"
+        ending, outcome = None, "a rank has failed, and the others are being stopped"
     return Session(
         user=run.key.user,
         task=run.key.task,
@@ -92,7 +92,7 @@ def report(
         run_id=run.id,
         state=run.state.value,
         reason=ending.reason.value if ending and ending.reason else None,
-        detail=ending.detail if ending else waiting or "",
+        detail="; ".join(filter(None, [outcome, waiting])),
         pool=job.pool,
         spec={**job.spec, "env": dict(job.env)} if with_env and job.env else dict(job.spec),
         queue=QueuePlace(position) if position else None,

@@ -7,6 +7,9 @@ from enum import Enum, auto
 
 # Launchers print a long summary after the error itself. Anything earlier was probably survived.
 _LINES_READ = 120
+_SURVIVED = re.compile(r"(?i)warning|retrying|falling back|fallback|ignoring|skipping|optional")
+_ERROR = re.compile(r"(?i)error|exception|errno|fatal|watchdog")
+_TRACEBACK = re.compile(r"\b[A-Z]\w{0,40}(?:Error|Exception): ")
 
 
 class Blames(Enum):
@@ -22,6 +25,8 @@ class Symptom:
     words: str
     hint: str
     blames: Blames = Blames.JOB
+    firm: bool = False  # its line calls itself an error
+    quotes: bool = False  # `words` hold text from the log
 
 
 _KNOWN = {
@@ -35,7 +40,7 @@ _KNOWN = {
     r"(?<![\w.+-])([\w.+-]{1,80}): cannot open shared object file": Symptom(
         "the library {} is missing", "Install it in the image, or check LD_LIBRARY_PATH."
     ),
-    r"(?m)^\S*sh: (?:line )?[0-9]+: (\S{1,80}): (?:command )?not found$": Symptom(
+    r"^\S*sh: (?:line )?[0-9]+: (\S{1,80}): (?:command )?not found$": Symptom(
         "the command {} was not found", "Install it in the image, or check its name and PATH."
     ),
     r"insufficient shared memory|out of shared memory|unable to (?:write to file|allocate shared memory)"
@@ -46,7 +51,7 @@ _KNOWN = {
         "a disk is full", "Keep fewer checkpoints, or write to a larger volume."
     ),
     r"uncorrectable ECC error|uncorrectable NVLink error|GPU has fallen off the bus|GPU is lost"
-    r"|Failed to initialize NVML|busy or unavailable": Symptom(
+    r"|Failed to initialize NVML|CUDA-capable device.{0,20}busy or unavailable": Symptom(
         "a GPU or its driver is faulty", "Run it again, and tell whoever keeps the cluster.", Blames.NODE
     ),
     r"Watchdog caught collective operation timeout|NCCL.{0,80} (?:timed out|[Tt]imeout)\b": Symptom(
@@ -64,20 +69,24 @@ _KNOWN = {
 
 
 def recognise(text: str) -> Symptom | None:
-    """The latest cause in the text. A lost peer counts only alone, since it follows from most others."""
-    text = "\n".join(text.splitlines()[-_LINES_READ:])
-    found = [(match, symptom) for pattern, symptom in _KNOWN.items() for match in re.finditer(pattern, text)]
-    if not found:
-        return None
-    match, symptom = max(found, key=_weight)
-    return replace(symptom, words=symptom.words.format(*match.groups()))
+    """The latest cause in the text. Beside an exception, a line counts only if it is an error itself."""
+    lines = [line for line in text.splitlines()[-_LINES_READ:] if not _SURVIVED.search(line)]
+    if any(_TRACEBACK.search(line) for line in lines):
+        lines = [line for line in lines if _ERROR.search(line)]
+    return max(filter(None, map(_symptom_in, reversed(lines))), key=_weight, default=None)
 
 
-def _weight(found: tuple[re.Match[str], Symptom]) -> tuple[bool, int]:
-    match, symptom = found
-    if symptom.blames is Blames.PEER:  # a time-out tells more than the broken connections that follow it
-        return False, "NCCL" in symptom.words
-    return True, match.end()
+def _symptom_in(line: str) -> Symptom | None:
+    for pattern, symptom in _KNOWN.items():
+        if match := re.search(pattern, line):
+            words = symptom.words.format(*match.groups())
+            return replace(symptom, words=words, firm=bool(_ERROR.search(line)), quotes=bool(match.groups()))
+    return None
+
+
+def _weight(symptom: Symptom) -> int:
+    """A time-out follows from most other causes, and a broken connection from a time-out too."""
+    return 2 if symptom.blames is not Blames.PEER else int("NCCL" in symptom.words)
 
 
 def signal_name(exit_code: int | None) -> str | None:

@@ -77,7 +77,9 @@ def _place_with_care(
 
 def _barring(needs: Sequence[Need], nodes: Set[str]) -> Sequence[Need]:
     bars = dict.fromkeys(nodes, "runs have failed on it")
-    return [need if need.node else replace(need, barred={**need.barred, **bars}) for need in needs]
+    return [
+        need if need.node or need.tied else replace(need, barred={**need.barred, **bars}) for need in needs
+    ]
 
 
 def _set_aside(run: Candidate, nodes: Sequence[Node], decisions: Decisions) -> None:

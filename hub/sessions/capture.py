@@ -54,6 +54,7 @@ class Capture:
         self._abandoned: str | None = None
         self._waiting: asyncio.Timeout | None = None
         self.output_at: float | None = None
+        self.rank_has_ended = False
         self.held_up: str | None = None  # why the hub cannot store what it has read
 
     @property
@@ -141,10 +142,13 @@ class Capture:
 
     async def _store(self, data: bytes) -> None:
         """Waits for room. Meanwhile the rest of the log stays beside the rank."""
-        while problem := self._room.problem() or await self._failure_to_append(data):
+        while problem := self._lack_of_room() or await self._failure_to_append(data):
             self._hold_up(problem)
             await asyncio.sleep(0.5)
         self._hold_up(None)
+
+    def _lack_of_room(self) -> str | None:
+        return self._room.problem_for_last_bytes() if self.rank_has_ended else self._room.problem()
 
     async def _failure_to_append(self, data: bytes) -> str | None:
         try:

@@ -14,6 +14,7 @@ from hub.sessions.verdict import explained, first_to_fail
 
 _LAST_LINES = 20
 _LAST_CHARACTERS = 4096
+_WITHHELD = "(withheld, because a secret has changed since the run was given it; see the log)"
 
 
 async def diagnose(run: Run, views: Sequence[RankView], logs: LogFolder, vault: Vault) -> Ending | None:
@@ -28,9 +29,14 @@ async def diagnose(run: Run, views: Sequence[RankView], logs: LogFolder, vault: 
     secrets = run.job.secrets
     # A line that is cut could begin with the end of a secret, which masking would miss.
     text = readable_end(await logs.get(run.id, ending.rank).end(), whole=bool(secrets))
-    text = await vault.masked(text, run.key.user, secrets, run.admitted_at or 0)
-    last_lines = "\n".join(text.split("\n")[-_LAST_LINES:])[-_LAST_CHARACTERS:]
-    return explained(replace(ending, last_lines=last_lines), await asyncio.to_thread(recognise, text))
+    masked = await vault.masked(text, run.key.user, secrets, run.admitted_at or 0)
+    symptom = await asyncio.to_thread(recognise, text if masked is None else masked)
+    if masked is None:
+        return explained(
+            run, replace(ending, last_lines=_WITHHELD), None if symptom and symptom.quotes else symptom
+        )
+    last_lines = "\n".join(masked.split("\n")[-_LAST_LINES:])[-_LAST_CHARACTERS:]
+    return explained(run, replace(ending, last_lines=last_lines), symptom)
 
 
 async def _symptom(end: bytes) -> Symptom | None:

@@ -9,7 +9,7 @@ from functools import partial
 from hub.concurrency.together import together
 from hub.logs.files import LogFolder
 from hub.model import run as transitions
-from hub.model.errors import Refused, describe
+from hub.model.errors import Refused, Unavailable, describe
 from hub.model.job import Role
 from hub.model.run import Ending, Rank, Reason, Run, State
 from hub.pool.protocol import Phase, Pool, RankView, Stage
@@ -89,6 +89,14 @@ class Driver:
             uids = await self._pool.create(self._run)
         except Refused as refusal:
             await self._conclude(Ending(State.FAILED, Reason.REJECTED, str(refusal)))
+        except (Unavailable, OSError) as error:
+            obstacle = f"cannot be created: {describe(error)}"
+            self._around.remarks.put(self._run, f"its ranks {obstacle}")
+            if self._pool.problem():
+                self._clocks.reset_all()
+            views = [RankView(Phase.WAITING)] * len(self._run.ranks)
+            await self._conclude(self._watchdog.start_timed_out(self._run, views, obstacle))
+            raise
         else:
             await self._record(
                 replace(rank, uid=uid) for rank, uid in zip(self._run.ranks, uids, strict=True)

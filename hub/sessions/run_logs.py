@@ -30,6 +30,7 @@ class RunLogs:
             if view.phase is Phase.WAITING or run.ranks[rank].log_closed:
                 continue
             capture = self.captures.get(rank) or self._start(run, rank)
+            capture.rank_has_ended = view.phase is not Phase.UP or run.ending is not None
             if view.log_gone:
                 capture.abandon(view.log_gone)
             elif view.phase is not Phase.UP and self._clocks.is_due(

@@ -42,8 +42,11 @@ class Vault:
             values[name] = self._seal.open(stored, _label(user, name))
         return values
 
-    async def masked(self, text: str, user: str, names: Sequence[str], since: float) -> str:
-        """For whole lines of a log that are shown outside the log, by a run that was admitted at `since`."""
+    async def masked(self, text: str, user: str, names: Sequence[str], since: float) -> str | None:
+        """For whole lines of a log that are shown outside the log, by a run that was admitted at `since`.
+
+        None if a secret has changed since then, so that its earlier value cannot be looked for.
+        """
         if not names:
             return text
         updated = await self.names(user)
@@ -51,7 +54,7 @@ class Vault:
             values = await self.reveal(user, names)
             if all(updated.get(name, since) < since for name in names):
                 return await asyncio.to_thread(mask, text, values.values())
-        return "(withheld, because a secret has changed since the run was given it; see the log)"
+        return None
 
 
 def mask(text: str, values: Iterable[str]) -> str:

@@ -36,6 +36,10 @@ def first_to_fail(
     Nodes' clocks differ, and a launcher may exit long after its worker has died. So a rank whose log shows a
     lost peer comes last, and one that was killed from outside first; only then do the times decide.
     """
+    if noticed.reason is Reason.STALLED:
+        return replace(
+            noticed, rank=next((r for r, each in enumerate(symptoms) if _is_root(each)), noticed.rank)
+        )
     if noticed.reason not in _OWN_FAILURES:
         return noticed
     suspects = []
@@ -48,13 +52,17 @@ def first_to_fail(
             suspects.append((3 if victim else 1, view.ended_at or -math.inf, rank, noticed))
         elif failure and view.ended_at:
             suspects.append((3 if victim else 1, view.ended_at, rank, failure))
-        elif failure and symptom and not victim:
+        elif failure and _is_root(symptom):
             detail = "met an error, and was still exiting when the run was stopped"
             suspects.append((2, 0, rank, blame(run, rank, Reason.EXIT_CODE, detail)))
     return min(suspects, key=lambda suspect: suspect[:3])[3]
 
 
-def explained(ending: Ending, symptom: Symptom | None) -> Ending:
+def _is_root(symptom: Symptom | None) -> bool:
+    return symptom is not None and symptom.firm and symptom.blames is not Blames.PEER
+
+
+def explained(run: Run, ending: Ending, symptom: Symptom | None) -> Ending:
     """What was done to a rank from outside is explanation enough, whatever its log shows."""
     if ending.reason in _OF_THE_NODE:
         return replace(ending, node_at_fault=True)
@@ -62,8 +70,11 @@ def explained(ending: Ending, symptom: Symptom | None) -> Ending:
         return replace(ending, hint="Ask for more `memory`, or hold less in it; /dev/shm counts too.")
     if symptom is None or ending.reason is Reason.POD_DELETED:
         return ending
-    detail = f"{ending.detail}; its log shows that {symptom.words}"
-    return replace(ending, detail=detail, hint=symptom.hint, node_at_fault=symptom.blames is Blames.NODE)
+    assert ending.rank is not None
+    log = f"the log of rank {ending.rank}" if ending.reason is Reason.STALLED else "its log"
+    detail = f"{ending.detail}; {log} shows that {symptom.words}"
+    at_fault = symptom.blames is Blames.NODE and run.job.ranks[ending.rank].gpus > 0
+    return replace(ending, detail=detail, hint=symptom.hint, node_at_fault=at_fault)
 
 
 def remark_on(run: Run, views: Sequence[RankView]) -> str:

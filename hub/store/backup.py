@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import IO
 
 from hub.model.errors import StateError, describe
+from hub.model.run import Run
 from hub.store import runs
 from hub.store.migrations import migrate
 
@@ -36,15 +37,15 @@ def write_backup(state: Path, file: Path | None, *, volumes: bool) -> int:
             with tarfile.open(fileobj=out, mode="w|") as tar:
                 tar.add(Path(scratch, _DATABASE), _DATABASE)
                 for name in (*_KEYS, "logs", *["volumes"] * volumes):
-                    _add(tar, state / name, name)
+                    _add(tar, (state / name).resolve(), name)  # a site may have linked it to another disk
                 tar.addfile(tarfile.TarInfo(_LAST))
     except (OSError, sqlite3.Error) as error:
         raise StateError(f"cannot write the backup {file or 'to stdout'}: {describe(error)}") from None
     return count
 
 
-def restore_backup(source: IO[bytes], state: Path) -> int:
-    """Nothing reaches the state folder unless the backup is whole. Returns the number of runs."""
+def restore_backup(source: IO[bytes], state: Path) -> tuple[int, list[Run]]:
+    """Nothing reaches the state folder unless the backup is whole. Returns the count and the active runs."""
     try:
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
         if taken := {_DATABASE, f"{_DATABASE}-wal", *_KEYS, "logs", "volumes"} & set(os.listdir(state)):
@@ -53,13 +54,13 @@ def restore_backup(source: IO[bytes], state: Path) -> int:
             )
         with TemporaryDirectory(dir=state) as scratch:
             _unpack(source, Path(scratch))
-            count = _prepare_database(Path(scratch, _DATABASE))
+            found = _prepare_database(Path(scratch, _DATABASE))
             for name in sorted(os.listdir(scratch), key=lambda name: name == _DATABASE):
                 Path(scratch, name).rename(state / name)
         os.sync()
     except (OSError, sqlite3.Error, tarfile.TarError) as error:
         raise StateError(f"cannot restore the backup: {describe(error)}") from None
-    return count
+    return found
 
 
 @contextmanager
@@ -117,11 +118,11 @@ def _unpack(source: IO[bytes], folder: Path) -> None:
         raise StateError("the file is cut short, or was not made by `trainhub backup`") from None
 
 
-def _prepare_database(path: Path) -> int:
+def _prepare_database(path: Path) -> tuple[int, list[Run]]:
     """A queued run may have run since the backup. It gets a new name in the archive, to spare that log."""
     with closing(sqlite3.connect(path, isolation_level=None)) as db:
         migrate(db)
         for run in runs.unsettled(db):
             if not run.placed and not run.ended:
                 runs.restamp(db, replace(run, stamp=max(int(time.time()), run.stamp) + 1))
-        return runs.count(db)
+        return runs.count(db), [run for run in runs.unsettled(db) if run.admitted]

@@ -40,6 +40,11 @@ class Room:
             self._measure()
         return self._problem
 
+    def problem_for_last_bytes(self) -> str | None:
+        """The log of a rank that has ended may go further, since only then can its run end and be deleted."""
+        problem = self.problem()
+        return problem if self._free < self._floor // 4 else None
+
     def require(self) -> None:
         if problem := self.problem():
             raise DiskFull(f"{problem}; it takes no new work until there is room, and active runs go on")

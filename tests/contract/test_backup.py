@@ -57,13 +57,17 @@ def test_a_restored_hub_has_all_that_was_there_and_settles_the_rest(site, ftp, t
     assert ftp.files(43)[0].read_bytes().startswith(archived)
 
 
-def test_what_is_refused(local, tmp_path):
+def test_linked_folders_are_followed_and_mistakes_refused(local, tmp_path):
     hub, file = local.hub, tmp_path / "hub.tar"
     local.configure()
     assert b"holds no hub's database" in trainhub(hub, "backup", file).stderr
-    hub.start().api.run()
+    hub.state.mkdir()
+    (tmp_path / "elsewhere").mkdir()
+    (hub.state / "logs").symlink_to(tmp_path / "elsewhere")
+    hub.start().api.run("printf 'in%s' side")
     assert b"inside the state folder" in trainhub(hub, "backup", hub.state / "hub.tar").stderr
     whole = trainhub(hub, "backup", "-").stdout
+    assert b"111Start111\ninside" in whole
     assert b"restore into an empty folder" in trainhub(hub, "restore", "-", input=whole).stderr
 
     hub.variables["TRAINHUB_SERVER__STATE"] = str(tmp_path / "new")

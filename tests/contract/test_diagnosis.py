@@ -52,3 +52,21 @@ def test_a_secret_stays_out_of_the_plain_words(api):
     ada.ok("PUT", "/secrets/KEY", {"value": "hunter2"})
     failed = ada.run('python3 -c "import $KEY"', "/sessions/ada/t", secrets=["KEY"])
     assert "hunter2" not in str(failed)
+
+
+def test_a_rank_that_only_mentions_a_cause_is_not_blamed(local, api):
+    failing = f"{local.gate()}; echo 'Connection refused'; exit 3"
+    healthy = f"echo 'No module named apex'; touch {local.shared}/go; sleep 600"
+    failure = api.run(f'if [ "$RANK" = 1 ]; then {failing}; fi; {healthy}', nodes=2)["failure"]
+    assert (failure["rank"], failure["exit_code"]) == (1, 3)
+
+
+def test_a_stall_names_the_rank_whose_log_shows_why(api):
+    failed = api.run(f"""[ "$RANK" = 0 ] || echo '{CUDA}'; sleep 600""", nodes=2, stall_after=2)
+    assert failed["detail"].endswith("(stall_after); the log of rank 1 shows that it ran out of GPU memory")
+
+
+def test_ranks_that_cannot_be_created_say_so_and_time_out(local, api):
+    (local.hub.state / "volumes").rmdir()
+    failed = api.run(start_timeout=1)
+    assert (failed["reason"], "cannot be created" in failed["detail"]) == ("start_timeout", True)

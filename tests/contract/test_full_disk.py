@@ -10,14 +10,13 @@ from tests.support.floods import DONE, START
 from tests.support.waiting import until
 
 
-@pytest.fixture
-def disk(site):
+def small_disk(site, cleanup):
     state = site.hub.state
     state.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=48m", "none", state], check=True)
-    yield state
-    site.end_everything()
-    subprocess.run(["umount", "--lazy", state], check=True)
+    cleanup.callback(subprocess.run, ["umount", "--lazy", state], check=True)
+    cleanup.callback(site.end_everything)
+    return state
 
 
 def fill(disk):
@@ -27,7 +26,8 @@ def fill(disk):
 
 
 @pytest.mark.needs("mount")
-def test_new_work_is_refused_runs_live_on_and_all_catches_up(site, disk, backend, ftp):
+def test_new_work_is_refused_runs_live_on_and_all_catches_up(site, backend, ftp, cleanup):
+    disk = small_disk(site, cleanup)
     hub = site.serve(ftp={"url": ftp.url})
     api, printed = hub.api, site.shared / "printed"
     api.submit(f"{site.gate()}; seq 900000; touch {printed}", gpus=4)
@@ -56,3 +56,16 @@ def test_new_work_is_refused_runs_live_on_and_all_catches_up(site, disk, backend
     for tid, last in {42: 7, 43: 8, 44: 7}.items():
         backend.expect(4, 5, 6, last, tid=tid, repeats=True)
     assert api.run("true", "/sessions/7/45")["state"] == "succeeded"
+
+
+@pytest.mark.needs("mount")
+def test_a_run_that_has_filled_the_disk_itself_can_be_stopped_and_deleted(local, cleanup):
+    disk = small_disk(local, cleanup)
+    api = local.serve().api
+    until((disk / "reserve").exists)
+    api.submit('head -c 42M /dev/zero > "$HUB_MODEL_DIR/model"; while sleep 0.1; do echo more; done')
+    until(lambda: "its log waits beside the rank" in api.ok("GET", S)["detail"])
+    api.ok("POST", f"{S}/stop")
+    assert api.until("stopped")["ranks"][0]["gap"] is None
+    api.ok("DELETE", S)
+    until(lambda: api.call("POST", f"{S}/runs", {"command": "true"}).status == 201)

@@ -66,7 +66,7 @@ def test_a_node_that_keeps_failing_runs_is_avoided_for_a_while_unless_it_is_name
         hub.api.run("exit 1", f"/sessions/7/bug{task}")
     assert avoided() == [None, None]
     for task in range(2):
-        hub.api.run(BAD_GPU, f"/sessions/7/gpu{task}")
+        hub.api.run(BAD_GPU, f"/sessions/7/gpu{task}", gpus=1)
     hub.restart()
     assert avoided() == ["3 runs in a row failed on it, the last with exit_code", None]
 

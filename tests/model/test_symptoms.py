@@ -12,7 +12,7 @@ NCCL = (
     ("text", "words", "blames"),
     [
         ("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate", "out of GPU memory", Blames.JOB),
-        (f"{NCCL}\nConnection reset by peer", "NCCL timed out", Blames.PEER),
+        (f"{NCCL}\nRuntimeError: Connection reset by peer", "NCCL timed out", Blames.PEER),
         ("OSError: [Errno 28] No space left on device\nBroken pipe", "a disk is full", Blames.JOB),
         ("unable to write to file </torch_1_2>: No space left on device (28)", "shared memory", Blames.JOB),
         ("No module named 'apex'\nCUDA error: uncorrectable ECC error encountered", "is faulty", Blames.NODE),
@@ -32,6 +32,9 @@ def test_common_causes(text, words, blames):
         "NCCL INFO NCCL_IB_TIMEOUT set by environment to 22.",
         "CUDA out of memory; halving the batch\n" + "step\n" * 200,
         "ValueError: bad shape",
+        "No module named apex\nValueError: bad label",
+        "ConnectionError: Connection reset by peer, retrying",
+        "HTTP 503: the server is busy or unavailable",
     ],
 )
 def test_no_cause_is_made_up(text):
