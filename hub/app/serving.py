@@ -1,13 +1,13 @@
 """A whole hub, put together."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
 from hub.app.pools import open_pool
+from hub.app.scheduling import open_admission
 from hub.delivery.archive import Archive
 from hub.delivery.courier import Channel, Courier
 from hub.delivery.status import StatusSocket
@@ -17,12 +17,11 @@ from hub.logs.files import LogFolder
 from hub.model.errors import StateError
 from hub.model.run import Run
 from hub.pool.protocol import Pool
-from hub.scheduling.suspects import MEMORY, Suspects
 from hub.sessions.access import Access
-from hub.sessions.admission import Admission
 from hub.sessions.capture import Allowance
 from hub.sessions.driver import Surroundings
 from hub.sessions.facade import Hub
+from hub.sessions.herald import announce_plans
 from hub.sessions.janitor import Janitor
 from hub.sessions.ledger import Ledger
 from hub.sessions.overview import Overview
@@ -30,6 +29,7 @@ from hub.sessions.reconciler import Reconciler
 from hub.sessions.remarks import Remarks
 from hub.sessions.retention import Retention
 from hub.sessions.service import Sessions
+from hub.sessions.steering import Steering
 from hub.sessions.vault import Vault
 from hub.settings.root import Settings
 from hub.settings.server import ServerSettings
@@ -43,7 +43,6 @@ from hub.web.server import listen, serve_on, tls_context
 Loop = Callable[[], Coroutine[Any, Any, object]]
 
 _FIRST_SIGHT_SECONDS = 3.0
-_RUNS_REMEMBERED = 2000
 
 
 @asynccontextmanager
@@ -83,11 +82,12 @@ async def _assemble(
     couriers = [Courier(channel, db) for channel in _channels(settings, personal, stack)]
     ledger, vault = Ledger(db, unsettled, couriers), Vault(db, seal)
     stack.push_async_callback(ledger.close)
-    admission = Admission(ledger, pools, room, await _suspects(settings, db))
+    admission, roster = await open_admission(settings, db, ledger, pools, room)
     janitor, remarks = Janitor(db, pools, logs, archiving=bool(settings.ftp.url)), Remarks(ledger)
     allowance, warning = Allowance(room, settings.limits.log_bytes), settings.limits.time_limit_warning
     reconciler = Reconciler(pools, admission, Surroundings(ledger, logs, vault, remarks, allowance, warning))
     loops: list[Loop] = [reconciler.serve, admission.serve, janitor.serve, room.serve]
+    loops.append(partial(announce_plans, ledger, admission))
     loops += [courier.serve for courier in couriers]
     if settings.retention.logs or settings.retention.volumes:
         loops.append(Retention(settings, db, ledger, pools, logs).serve)
@@ -98,18 +98,10 @@ async def _assemble(
         loops.append(archive.serve)
     sessions, overview = (
         Sessions(settings, db, ledger, pools, vault, janitor, room),
-        Overview(db, ledger, admission, pools, logs, remarks),
+        Overview(db, ledger, admission, pools, logs, remarks, roster),
     )
-    return Hub(settings, sessions, overview, Access(db, settings.auth), vault, personal), loops
-
-
-async def _suspects(settings: Settings, db: Database) -> dict[str, Suspects]:
-    rules = settings.scheduler
-    by_pool = {name: Suspects(rules.avoid_after, rules.avoid_for) for name in settings.pools}
-    for run in await db.read(runs.ended_since, time.time() - MEMORY, _RUNS_REMEMBERED):
-        if run.job.pool in by_pool:
-            by_pool[run.job.pool].note(run)
-    return by_pool
+    steering = Steering(settings, db, ledger, admission)
+    return Hub(settings, sessions, steering, overview, Access(db, settings.auth), vault, personal), loops
 
 
 def _channels(settings: Settings, personal: PersonalWebhooks, stack: AsyncExitStack) -> list[Channel]:

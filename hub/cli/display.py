@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from hub.client.events import session_from
 from hub.model.finding import Finding
 from hub.model.report import Session
 from hub.model.units import show_duration
@@ -84,6 +85,33 @@ def print_sessions(sessions: Sequence[Session], me: str) -> None:
     print_table(["TASK", "RUN", "STATE", "GPUS", "AGE", "RAN", "NOTES"], rows)
 
 
+def print_queue(queue: Mapping[str, Any], me: str) -> None:
+    for pool, reason in queue["paused"].items():
+        click.secho(harmless(f"Admission is paused in {pool}: {reason}".rstrip(": ")), fg="yellow")
+    rows = [
+        (
+            s.queue.position,
+            short_name(s, me),
+            s.pool,
+            s.team,
+            s.priority,
+            _size(s),
+            _since(s.created_at),
+            _start(s),
+            s.detail,
+        )
+        for s in map(session_from, queue["items"])
+        if s.queue
+    ]
+    if rows:
+        print_table(["#", "TASK", "POOL", "TEAM", "PRIO", "GPUS", "AGE", "STARTS", "WHY"], rows)
+    if not rows or len(rows) < queue["total"]:
+        click.echo(
+            f"{queue['total']} waiting in all; {len(rows)} shown." if queue["total"] else "No run waits.",
+            err=True,
+        )
+
+
 def print_outcomes(sessions: Iterable[Session], me: str, as_json: bool) -> None:
     """Each is told as it comes, so that an error half-way leaves no doubt about what was done."""
     done = []
@@ -110,6 +138,8 @@ def print_session(session: Session) -> None:
         "pool": session.pool,
         **{key: _plain(value) for key, value in session.spec.items() if key != "pool"},
         "time_limit": time_limit_of(session),
+        "priority": session.priority,
+        "team": session.team,
         "created": session.created_at,
         "started": session.started_at,
         "ended": session.ended_at,
@@ -171,7 +201,9 @@ def _size(session: Session) -> str:
 
 def why(session: Session) -> str:
     if session.queue:
-        return f"number {session.queue.position} in the queue, {session.detail}".rstrip(", ")
+        start = _start(session)
+        place = f"number {session.queue.position} in the queue, {session.detail}".rstrip(", ")
+        return f"{place}; it should start {start}" if start else place
     plain = session.state == "succeeded" or (session.ended and session.reason == "requested")
     return "" if plain else session.detail
 
@@ -181,6 +213,14 @@ def time_limit_of(session: Session) -> str | None:
         return None
     until = f", until {session.ends_at}" if session.ends_at and not session.ended else ""
     return show_duration(session.time_limit) + until
+
+
+def _start(session: Session) -> str | None:
+    if not session.queue or not session.queue.estimated_start:
+        return None
+    moment = datetime.fromisoformat(session.queue.estimated_start).astimezone()
+    today = moment.date() == datetime.now(UTC).astimezone().date()
+    return f"by {moment:%H:%M:%S}" if today else f"by {moment:%b %d %H:%M}"
 
 
 def _remark(session: Session) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import resource
 import signal
+import sys
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ import uvloop
 T = TypeVar("T")
 
 _OPEN_FILES = 65536
+_SWITCH_INTERVAL = 0.0005  # a log line needs the interpreter several times, and the planner's thread holds it
 _DISK_THREADS = 16  # so that a few slow fsyncs delay no other log's writes
 
 
@@ -20,6 +22,7 @@ def run_until_signalled(work: Coroutine[Any, Any, T], log_level: str) -> T | Non
     """SIGINT and SIGTERM cancel the work, and then the result is None."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("hub").setLevel(log_level)
+    sys.setswitchinterval(_SWITCH_INTERVAL)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < _OPEN_FILES:
         resource.setrlimit(

@@ -45,6 +45,12 @@ from hub.cli.options import as_json, connect, detach_flag
 @click.option("--time-limit", metavar="DURATION", help="Stop it after this long, such as 90s or 2h30m.")
 @click.option("--stall-after", metavar="DURATION", help="Fail it after this long with no output.")
 @click.option("--retries", type=int, help="New runs after a failure, with the same volume.")
+@click.option("--priority", type=int, help="Higher goes first.  [default: 0]")
+@click.option("--team", help="Whose share and quota it uses. By default your first.")
+@click.option("--deadline", metavar="TIME", help="Orders your own runs, as in 2027-01-31T18:00+01:00.")
+@click.option(
+    "--preemptible", is_flag=True, default=None, help="Use idle GPUs, and give them back when asked."
+)
 @click.option("--stop-grace", metavar="DURATION", help="From SIGTERM to SIGKILL.")
 @click.option("--start-timeout", metavar="DURATION")
 @click.option("--markers", is_flag=True, default=None, help="Let printed done and error markers end the run.")

@@ -2,7 +2,7 @@
 
 import secrets
 import ssl
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote
@@ -105,14 +105,21 @@ class Client:
         """Add seconds, or text such as `2h30m`, to the active run's time limit."""
         return session_from(self._hub.call("POST", f"{self._path(task)}/extend", {"by": by}))
 
+    def set_priority(self, task: str, priority: int) -> Session:
+        """Of a waiting run. For administrators."""
+        path = f"{self._path(task)}/priority"
+        return session_from(self._hub.call("POST", path, {"priority": priority}, repeatable=True))
+
     def delete(self, task: str) -> None:
         """Remove an ended session, with its logs and its volume."""
         self._hub.call("DELETE", self._path(task))
 
-    def request(self, method: str, *path: str, body: Any = None) -> Any:
+    def request(
+        self, method: str, *path: str, body: Any = None, query: Mapping[str, Any] | None = None
+    ) -> Any:
         """Any other route, by the parts of its path after /api/v1: `request("GET", "cluster")`."""
         return self._hub.call(
-            method, "".join(f"/{quote(part, safe='', errors='replace')}" for part in path), body
+            method, "".join(f"/{quote(part, safe='', errors='replace')}" for part in path), body, query
         )
 
     def _path(self, task: str) -> str:

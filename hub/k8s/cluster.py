@@ -14,8 +14,8 @@ from hub.k8s.names import HUB_LABEL, RUN_LABEL, Paths
 from hub.k8s.nodes import ClusterNode, digest_node
 from hub.k8s.pod_events import PodEvent, digest_pod_event, hold_up
 from hub.k8s.pods import Pod, digest_pod
-from hub.model.nodes import Node, Resources
-from hub.pool.protocol import PoolEvents
+from hub.model.nodes import Node
+from hub.pool.protocol import PoolEvents, Taken
 from hub.settings.pools import KubernetesPoolSettings
 
 # When all nodes fall silent together, the fault is more likely the control plane's.
@@ -103,12 +103,15 @@ class Cluster:
     def live_pods(self) -> Iterator[Pod]:
         return (pod for pod in self.pods.items.values() if not pod.finished)
 
-    def used(self, ignoring: Set[str]) -> Mapping[str, Resources]:
-        used: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    def used(self, ignoring: Set[str]) -> Taken:
+        staying: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        leaving: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for pod in self.live_pods():
             if pod.node and pod.run_id not in ignoring:
-                used[pod.node].update(pod.requests)
-        return used
+                used = (leaving if pod.run_id or pod.deleting else staying)[pod.node]
+                for name, amount in pod.requests.items():
+                    used[name] += amount
+        return Taken(staying, leaving)
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         assert self._events

@@ -36,6 +36,7 @@ class Pod:
     run_id: str | None = None
     view: RankView | None = None
     running: frozenset[str] = frozenset()  # its containers that can serve an exec
+    deleting: bool = False
 
 
 def digest_pod(item: Object, hub_id: str, settings: KubernetesPoolSettings) -> Pod:
@@ -54,6 +55,7 @@ def digest_pod(item: Object, hub_id: str, settings: KubernetesPoolSettings) -> P
         run_id=labels.get(RUN_LABEL) if own else None,
         view=_view(item, settings) if own else None,
         running=frozenset(c["name"] for c in containers if "running" in c.get("state", {})),
+        deleting="deletionTimestamp" in metadata,
     )
 
 

@@ -17,9 +17,9 @@ from hub.k8s.pods import DELETED, Pod, digest_pod, on_silent_node
 from hub.k8s.resources import pod_requests
 from hub.model.errors import AlreadyReported, Refused, SettingsError, describe
 from hub.model.job import Job
-from hub.model.nodes import Need, Node, Resources, other_gpu_types
+from hub.model.nodes import Need, Node, other_gpu_types
 from hub.model.run import Reason, Run
-from hub.pool.protocol import Cause, LogGone, Phase, PoolEvents, RankView, Stage
+from hub.pool.protocol import Cause, LogGone, Phase, PoolEvents, RankView, Stage, Taken
 from hub.settings.overlay import LOG_CONTAINER, RANK_CONTAINER
 from hub.settings.pools import KubernetesPoolSettings
 
@@ -58,7 +58,7 @@ class KubernetesPool:
     def nodes(self) -> Sequence[Node]:
         return self._cluster.node_list()
 
-    def used(self, ignoring: Set[str]) -> Mapping[str, Resources]:
+    def used(self, ignoring: Set[str]) -> Taken:
         return self._cluster.used(ignoring)
 
     def needs(self, job: Job) -> Sequence[Need]:

@@ -16,10 +16,10 @@ from hub.local.ranks import NOTE, LocalRank, spawn
 from hub.logs.disk import punch_hole, remove_tree
 from hub.model.errors import Refused
 from hub.model.job import Job
-from hub.model.nodes import CPU, GPUS, MEMORY, Need, Node, Resources, other_gpu_types
+from hub.model.nodes import CPU, GPUS, MEMORY, Need, Node, other_gpu_types
 from hub.model.run import Run
 from hub.model.units import parse_quantity
-from hub.pool.protocol import PoolEvents, RankView, Stage, TurnedBack
+from hub.pool.protocol import PoolEvents, RankView, Stage, Taken, TurnedBack
 from hub.pool.runner import runner_arguments
 from hub.settings.loading import PREFIX
 from hub.settings.pools import LocalPoolSettings
@@ -75,9 +75,10 @@ class LocalPool:
     def nodes(self) -> Sequence[Node]:
         return self._nodes
 
-    def used(self, ignoring: Set[str]) -> Mapping[str, Resources]:
+    def used(self, ignoring: Set[str]) -> Taken:
         taken = self._granted_devices(ignoring)
-        return {node: {GPUS: len(taken.intersection(devices))} for node, devices in self._devices.items()}
+        nodes = self._devices.items() if taken else ()
+        return Taken({}, {node: {GPUS: len(taken.intersection(devices))} for node, devices in nodes})
 
     def needs(self, job: Job) -> Sequence[Need]:
         for key, value in {"image": job.spec.get("image"), "shm": job.shm}.items():

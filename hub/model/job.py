@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,62}")
 NAME_RULE = "a name of up to 63 letters, digits and . _ @ -, which begins with a letter or a digit"
+KINDS = ("train", "debug", "benchmark")
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +65,11 @@ class Job:
     time_limit: float | None = None
     stall_after: float | None = None
     retries: int = 0
+    kind: str = "train"
+    priority: int = 0
+    team: str | None = None
+    deadline: float | None = None
+    preemptible: bool = False
     markers: bool = True  # whether the done and error markers that it prints end it
     apart: bool = False  # each rank on a node of its own
     gpu_type: str | None = None
@@ -78,6 +84,10 @@ class Job:
     @property
     def lead(self) -> int:
         return len(self.ranks) - 1 if self.launch == "lead" else 0
+
+    @property
+    def gpus(self) -> int:
+        return sum(rank.gpus for rank in self.ranks)
 
     @property
     def weight(self) -> int:

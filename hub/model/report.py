@@ -66,6 +66,8 @@ class Session:
     time_limit: float | None = None
     ends_at: str | None = None
     retry: int = 0
+    priority: int = 0
+    team: str | None = None
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -77,7 +79,7 @@ def report(
     run: Run,
     *,
     with_env: bool,
-    position: int | None = None,
+    queue: QueuePlace | None = None,
     waiting: str | None = None,
     log_bytes: Sequence[int] = (),
 ) -> Session:
@@ -95,7 +97,7 @@ def report(
         detail="; ".join(filter(None, [outcome, waiting])),
         pool=job.pool,
         spec={**job.spec, "env": dict(job.env)} if with_env and job.env else dict(job.spec),
-        queue=QueuePlace(position) if position else None,
+        queue=queue,
         next_run=run.next_run,
         lead=job.lead,
         ranks=[_rank(run, rank, log_bytes) for rank in range(len(job.ranks))],
@@ -106,6 +108,8 @@ def report(
         time_limit=run.time_limit,
         ends_at=timestamp(run.ends_at),
         retry=run.history.retries if run.history else 0,
+        priority=job.priority,
+        team=job.team,
         warnings=_warnings(run),
     )
 

@@ -39,6 +39,7 @@ class Reason(StrEnum):
     STALLED = "stalled"
     REQUESTED = "requested"
     TIME_LIMIT = "time_limit"
+    PREEMPTED = "preempted"
 
 
 @dataclass(frozen=True, slots=True)
@@ -219,13 +220,15 @@ def finish(run: Run, diagnosis: Ending | None, now: float) -> Run:
         return run
     ending = diagnosis or run.ending
     run = replace(run, state=ending.state, ending=ending, ended_at=now)
-    if run.successor or run.stop_requested or (history := _history_of_retry(run, ending)) is None:
+    if run.successor or run.stop_requested or (history := _history_of_next(run, ending)) is None:
         return run
     return replace(run, successor=Submission(run.job, history=history), continued=True)
 
 
-def _history_of_retry(run: Run, ending: Ending) -> History | None:
+def _history_of_next(run: Run, ending: Ending) -> History | None:
     past = run.history or History(run.created_at)
+    if ending.reason is Reason.PREEMPTED:
+        return replace(past, delay=0.0)
     if (
         ending.state is not State.FAILED
         or ending.reason is Reason.REJECTED

@@ -63,6 +63,14 @@ class RankView:
     log_gone: str | None = None  # why there is no use in waiting for the rest of its log
 
 
+@dataclass(frozen=True, slots=True)
+class Taken:
+    """By node."""
+
+    staying: Mapping[str, Resources]
+    leaving: Mapping[str, Resources]  # by what is left of ended runs, and by anything else on its way out
+
+
 class PoolEvents(Protocol):
     def run_changed(self, run_id: str) -> None:
         """Something that carries this hub's mark and this id has changed, or was found at start."""
@@ -86,8 +94,8 @@ class Pool(Protocol):
     def nodes(self) -> Sequence[Node]:
         """The same object for as long as nothing changes."""
 
-    def used(self, ignoring: Set[str]) -> Mapping[str, Resources]:
-        """What is taken on each node by anything other than the given runs."""
+    def used(self, ignoring: Set[str]) -> Taken:
+        """What is taken by anything other than the given runs."""
 
     def needs(self, job: Job) -> Sequence[Need]:
         """Raises Refused for a job that this pool could not run on any node."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from hub.model.nodes import GPUS, Need, Node, Placement, Resources, show_amount
 
@@ -34,13 +35,33 @@ def place(needs: Sequence[Need], free: Mapping[str, Resources]) -> Placement | N
     return tuple((chosen[rank], need.resources) for rank, need in enumerate(needs))
 
 
+def can_place(needs: Sequence[Need], free: Mapping[str, Resources]) -> bool:
+    if not are_interchangeable(needs):
+        return place(needs, free) is not None
+    fitting = (name for name, room in free.items() if may_use(needs[0], name, room))
+    return next(islice(fitting, len(needs) - 1, None), None) is not None
+
+
+def are_interchangeable(needs: Sequence[Need]) -> bool:
+    """Whether any nodes will do that each have room for the first rank. Most gangs are like that."""
+    first = needs[0]
+    return first.node is None and (len(needs) == 1 or (first.apart and all(need == first for need in needs)))
+
+
+def may_use(need: Need, node: str, room: Resources) -> bool:
+    return need.node in (None, node) and node not in need.barred and fits(need.resources, room)
+
+
+def fits(wanted: Resources, there: Resources) -> bool:
+    for name, amount in wanted.items():  # noqa: SIM110, since a generator would double the planner's time
+        if amount and amount > there.get(name, 0):
+            return False
+    return True
+
+
 def _fitting(need: Need, left: Mapping[str, Resources], taken: Container[str]) -> list[str]:
-    names = [
-        name
-        for name in (left if need.node is None else [need.node])
-        if name in left and name not in need.barred
-    ]
-    fitting = [name for name in names if name not in taken and _lacking(need.resources, left[name]) is None]
+    names = left if need.node is None else left.keys() & {need.node}
+    fitting = [name for name in names if name not in taken and may_use(need, name, left[name])]
     return sorted(fitting, key=lambda name: (left[name].get(GPUS, 0), name))
 
 
@@ -51,7 +72,7 @@ def without(resources: Resources, taken: Resources, times: int = 1) -> Resources
 def why_impossible(needs: Sequence[Need], nodes: Sequence[Node]) -> str | None:
     """Why the gang would not fit even if every node were online and empty; None if it would."""
     capacity = {node.name: node.capacity for node in nodes}
-    if place(needs, capacity) is not None:
+    if can_place(needs, capacity):
         return None
     if not nodes:
         return "the pool has no nodes"
@@ -91,13 +112,13 @@ def _why_ranks_never_fit_together(needs: Sequence[Need], capacity: Mapping[str, 
             f"the run asks for {len(needs)} nodes, but the pool has only {len(fitting)} that can take a rank"
         )
     for node in sorted({need.node for need in needs if need.node is not None}):
-        wanted = _total([need.resources for need in needs if need.node == node])
+        wanted = total([need.resources for need in needs if need.node == node])
         if resource := _lacking(wanted, capacity[node]):
             return (
                 f"the ranks on {node} ask for {show_amount(resource, wanted[resource])} together,"
                 f" but it has {show_amount(resource, capacity[node].get(resource, 0))}"
             )
-    wanted, there = _total([need.resources for need in needs]), _total(list(capacity.values()))
+    wanted, there = total([need.resources for need in needs]), total(list(capacity.values()))
     if resource := _lacking(wanted, there):
         return (
             f"the run asks for {show_amount(resource, wanted[resource])},"
@@ -106,7 +127,7 @@ def _why_ranks_never_fit_together(needs: Sequence[Need], capacity: Mapping[str, 
     return f"the {len(needs)} ranks do not fit on the nodes together, even when all of them are free"
 
 
-def _total(parts: Sequence[Resources]) -> Counter[str]:
+def total(parts: Sequence[Resources]) -> Counter[str]:
     total: Counter[str] = Counter()
     for part in parts:
         total.update(part)

@@ -1,102 +1,207 @@
-"""Admission in order of arrival, whole gangs only."""
+"""One pass over the queue: admit whole gangs, reserve for the first that is blocked, and backfill."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field, replace
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
-from hub.model.nodes import GPUS, Need, Node, Placement, Resources, show_amount
-from hub.scheduling.placement import place, why_impossible, without
+from hub.model.nodes import Placement, Resources
+from hub.scheduling.board import Board
+from hub.scheduling.estimates import Estimates
+from hub.scheduling.order import for_backfill, in_order, overdue_runs
+from hub.scheduling.placement import can_place, may_use, without
+from hub.scheduling.preemption import Preemption
+from hub.scheduling.quotas import Quotas, in_words
+from hub.scheduling.shapes import Shape, barring, shape_of, shortage
+from hub.scheduling.snapshot import Account, Candidate, Decisions, Holder, Reservation, Snapshot, Wait
 
+BEHIND = "waiting behind earlier runs in the queue"
 
-@dataclass(frozen=True, slots=True)
-class Pause:
-    """The pool turned the run back. Until `until` it is not tried again."""
-
-    until: float
-    reason: str
-    blocks: bool = True
-
-
-@dataclass(frozen=True, slots=True)
-class Candidate:
-    run_id: str
-    needs: Sequence[Need]
-    vetted: bool = True
-    pause: Pause | None = None
-    failed_on: Sequence[str] = ()  # nodes that it takes only if no others are free
-
-
-@dataclass(frozen=True, slots=True)
-class Snapshot:
-    """One pool. `queue` is oldest first, and is read only as far as the first run that blocks it."""
-
-    nodes: Sequence[Node]
-    used: Mapping[str, Resources]
-    queue: Iterable[Candidate]
-    avoided: Set[str] = frozenset()  # nodes only for runs that name them, or cannot fit without them
-
-
-@dataclass(frozen=True, slots=True)
-class Decisions:
-    """A run that is in none of these waits behind an earlier one."""
-
-    admitted: dict[str, Placement] = field(default_factory=dict)
-    waiting: dict[str, str] = field(default_factory=dict)
-    refused: dict[str, str] = field(default_factory=dict)
+# Bounds on one plan's work. After the first, the next plan goes on at once.
+_MOST_ADMISSIONS = 256
+_MOST_SHAPES = 200
+_MOST_RESERVATIONS = 8
+_MOST_PREEMPTIONS = 8
+# How long a run that only other tenants' pods keep out may hold up the queue. They may never go.
+_TENANT_PATIENCE = 600.0
 
 
 def plan(snapshot: Snapshot, now: float) -> Decisions:
-    """No run overtakes one that waits for resources. One that waits for a node to return blocks nobody."""
-    decisions = Decisions()
-    usable = {node.name: node.capacity for node in snapshot.nodes if node.online and not node.cordoned}
-    free = {name: without(capacity, snapshot.used.get(name, {})) for name, capacity in usable.items()}
-    for run in snapshot.queue:
-        if place(run.needs, usable) is None:
-            _set_aside(run, snapshot.nodes, decisions)
-        elif run.pause and run.pause.until > now:
-            decisions.waiting[run.run_id] = run.pause.reason
-            if run.pause.blocks:
+    """No run is admitted that could delay the first blocked one, if every run keeps to its duration."""
+    return _Plan(snapshot, now).decide()
+
+
+class _Plan:
+    def __init__(self, snapshot: Snapshot, now: float) -> None:
+        self._snapshot, self._now, self._decisions = snapshot, now, Decisions()
+        self._board, self._quotas = Board(snapshot, now), Quotas(snapshot.policy, snapshot.running)
+        self._preemption = Preemption(snapshot, self._board, self._quotas)
+        self._overdue = overdue_runs(snapshot, self._quotas, now)
+        self._overdue_ids = {run.run_id for run in self._overdue}
+        self._shapes: dict[int, Shape] = {}
+        self._running = list(snapshot.running)
+        self._preemptions = 0
+        self._closed = snapshot.closed
+        self._reasons: dict[str, str] = {}
+        self._promised: dict[str, float] = {}
+        self._over_quota: dict[str, tuple[Account, str | None]] = {}
+        self._quota_words: dict[tuple[Account, str | None], str] = {}
+
+    def decide(self) -> Decisions:
+        queue = in_order(self._snapshot, self._quotas, self._overdue, self._now)
+        for run, entitled in self._turns(queue):
+            if self._closed:
                 break
-        elif placement := _place_with_care(run, usable, free, snapshot.avoided):
-            decisions.admitted[run.run_id] = placement
-            for node, resources in placement:
-                free[node] = without(free[node], resources)
+            if len(self._decisions.admitted) >= _MOST_ADMISSIONS:
+                self._again_at(self._now)
+                break
+            self._consider(run, entitled=entitled)
+        self._tell_the_waiting(queue)
+        return self._decisions
+
+    def _turns(self, queue: Sequence[Candidate]) -> Iterator[tuple[Candidate, bool]]:
+        """Each run, and whether it is within its quota. Those that are not get what the others leave."""
+        borrowers = []
+        for run in self._in_order_then_backfill(queue):
+            if run.preemptible and self._quotas.would_borrow(run):
+                borrowers.append((run, False))
+            else:
+                yield run, True
+        yield from borrowers
+
+    def _in_order_then_backfill(self, queue: Sequence[Candidate]) -> Iterator[Candidate]:
+        for turn, run in enumerate(queue):
+            if self._decisions.reservations:
+                rest = queue[turn:]
+                yield from for_backfill(rest, self._overdue_ids) if self._board.has_free_gpus else rest
+                return
+            yield run
+
+    def _consider(self, run: Candidate, *, entitled: bool) -> None:
+        shape = self._shapes.get(id(run.needs)) or self._new_shape(run)
+        if shape is None:
+            self._reasons[run.run_id] = BEHIND
+        elif shape.impossible and not run.vetted:
+            self._decisions.refused[run.run_id] = shape.impossible
+        elif reason := self._obstacle(run, shape):
+            self._reasons[run.run_id] = reason
+        elif placement := self._fit(run, shape):
+            self._admit(run, placement)
+        elif entitled:
+            self._reasons[run.run_id] = self._insist(run, shape)
         else:
-            decisions.waiting[run.run_id] = _shortage(run.needs, free)
-            break
-    return decisions
+            self._reasons[run.run_id] = "waiting for idle GPUs, since it is beyond a quota"
 
+    def _new_shape(self, run: Candidate) -> Shape | None:
+        if len(self._shapes) >= _MOST_SHAPES + len(self._decisions.admitted):
+            return None
+        shape = shape_of(run.needs, self._snapshot.nodes, self._board, self._snapshot.avoided)
+        return self._shapes.setdefault(id(run.needs), shape)
 
-def _place_with_care(
-    run: Candidate, usable: Mapping[str, Resources], free: Mapping[str, Resources], avoided: Set[str]
-) -> Placement | None:
-    needs = _barring(run.needs, avoided)
-    if avoided and place(needs, usable) is None:
-        needs = run.needs
-    return (place(_barring(needs, set(run.failed_on)), free) if run.failed_on else None) or place(needs, free)
+    def _obstacle(self, run: Candidate, shape: Shape) -> str | None:
+        """What it waits for other than room. Of these only a pause can hold up other runs."""
+        if shape.away:
+            self._promised[run.run_id] = math.inf
+            return shape.away
+        if obstacle := self._quotas.obstacle(run):
+            if run.run_id in self._overdue_ids:  # or smaller runs could use up its quota for ever
+                self._quotas.charge(run)
+            self._over_quota[run.run_id] = obstacle
+            if obstacle not in self._quota_words:
+                self._quota_words[obstacle] = (
+                    f"waiting for quota: {in_words(self._snapshot.policy, *obstacle)}"
+                )
+            return self._quota_words[obstacle]
+        if run.pause and run.pause.until > self._now:
+            self._closed = BEHIND if run.pause.blocks else None
+            self._again_at(run.pause.until)
+            return run.pause.reason
+        return None
 
+    def _fit(self, run: Candidate, shape: Shape) -> Placement | None:
+        if run.duration >= shape.too_long:
+            return None
+        until = self._now + run.duration
+        placement = self._board.fit(shape.needs, until)
+        if placement is None:
+            shape.too_long = run.duration
+        elif run.failed_on:
+            return self._board.fit(barring(shape.needs, set(run.failed_on)), until) or placement
+        return placement
 
-def _barring(needs: Sequence[Need], nodes: Set[str]) -> Sequence[Need]:
-    bars = dict.fromkeys(nodes, "runs have failed on it")
-    return [
-        need if need.node or need.tied else replace(need, barred={**need.barred, **bars}) for need in needs
-    ]
+    def _admit(self, run: Candidate, placement: Placement) -> None:
+        until = self._now + run.duration
+        self._decisions.admitted[run.run_id] = placement
+        self._board.take(placement, until)
+        self._quotas.charge(run)
+        self._running.append(
+            Holder(run.run_id, placement, run.owner, run.gpus, self._now, until, 0, run.kind, run.preemptible)
+        )
 
+    def _insist(self, run: Candidate, shape: Shape) -> str:
+        """Make or keep room for a blocked run, as far as it has a right to. Says what it waits for."""
+        if self._preemption.is_possible and self._preempt(run, shape):
+            return "waiting for preempted runs to stop"
+        first, shape.first = shape.first, False
+        if first:
+            shape.shortage = shortage(run.needs, shape, self._board.free)
+        if not first and run.run_id not in self._overdue_ids:
+            return shape.shortage
+        if self._snapshot.tenants and not can_place(shape.needs, self._beside_tenants):
+            shape.shortage = "waiting for other tenants' pods to leave room"
+            if run.since + _TENANT_PATIENCE <= self._now:
+                return shape.shortage
+            self._again_at(run.since + _TENANT_PATIENCE)
+        if self._may_reserve(run, shape):
+            at, nodes = self._board.reserve(shape.needs)
+            self._decisions.reservations.append(Reservation(run.run_id, at, frozenset(nodes)))
+            self._quotas.charge(run)  # later runs must not use up its quota meanwhile
+            self._promised.update({run.run_id: at} if nodes else {})
+        return shape.shortage
 
-def _set_aside(run: Candidate, nodes: Sequence[Node], decisions: Decisions) -> None:
-    impossible = why_impossible(run.needs, nodes)
-    if impossible and not run.vetted:
-        decisions.refused[run.run_id] = impossible
-    elif impossible:
-        # It did fit when it was accepted. A node may be on its way back, so the run is kept.
-        decisions.waiting[run.run_id] = f"waiting for nodes to return: {impossible}"
-    else:
-        down = [node.name for node in nodes if not node.online or node.cordoned]
-        pinned = [name for name in down if any(need.node == name for need in run.needs)]
-        decisions.waiting[run.run_id] = f"waiting for {', '.join(pinned or down)}: offline or cordoned"
+    def _may_reserve(self, run: Candidate, shape: Shape) -> bool:
+        """The first blocked run among those that compete for the same nodes may, and so may overdue ones."""
+        if len(self._decisions.reservations) >= _MOST_RESERVATIONS:
+            return False
+        capacity = self._board.capacity
+        rivals = (
+            may_use(need, node, capacity[node]) for node in self._board.reserved for need in shape.needs
+        )
+        return run.run_id in self._overdue_ids or not any(rivals)
 
+    def _preempt(self, run: Candidate, shape: Shape) -> bool:
+        standing = run.priority - 0.5 * self._quotas.yields(run)
+        if standing <= shape.hopeless_up_to or self._preemptions >= _MOST_PREEMPTIONS:
+            return False
+        self._preemptions += 1
+        eviction = self._preemption.make_way(run, shape.needs)
+        if eviction is None:
+            shape.hopeless_up_to = standing
+            return False
+        self._decisions.evicted += [victim.run_id for victim in eviction.victims]
+        self._board.take(eviction.placement, eviction.at + run.duration)
+        self._quotas.charge(run)
+        self._promised[run.run_id] = eviction.at
+        return True
 
-def _shortage(needs: Sequence[Need], free: Mapping[str, Resources]) -> str:
-    only_gpus = [replace(need, resources={GPUS: need.resources.get(GPUS, 0)}) for need in needs]
-    if place(only_gpus, free) is not None:
-        return "waiting for other resources than GPUs, such as CPUs or memory, to come free"
-    return f"waiting for {show_amount(GPUS, sum(need.resources[GPUS] for need in only_gpus))} to come free"
+    @cached_property
+    def _beside_tenants(self) -> dict[str, Resources]:
+        tenants = self._snapshot.tenants
+        return {node: without(room, tenants.get(node, {})) for node, room in self._board.capacity.items()}
+
+    def _again_at(self, moment: float) -> None:
+        self._decisions.again_at = min(self._decisions.again_at, moment)
+
+    def _tell_the_waiting(self, queue: Sequence[Candidate]) -> None:
+        decisions, estimates = self._decisions, Estimates(self._board, self._snapshot.policy, self._running)
+        left = (r for r in queue if r.run_id not in decisions.admitted and r.run_id not in decisions.refused)
+        for position, run in enumerate(left, 1):
+            if self._closed and run.run_id not in self._reasons:
+                start = math.inf
+            elif run.run_id in self._promised:
+                start = self._promised[run.run_id]
+                estimates.next(run, start)
+            elif run.run_id in self._over_quota:
+                start = estimates.next_within(run, *self._over_quota[run.run_id])
+            else:
+                start = estimates.next(run, run.pause.until if run.pause else 0.0)
+            decisions.waiting[run.run_id] = Wait(position, self._reasons.get(run.run_id, self._closed), start)

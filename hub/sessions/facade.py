@@ -6,6 +6,7 @@ from hub.delivery.webhooks import PersonalWebhooks
 from hub.sessions.access import Access
 from hub.sessions.overview import Overview
 from hub.sessions.service import Sessions
+from hub.sessions.steering import Steering
 from hub.sessions.vault import Vault
 from hub.settings.root import Settings
 
@@ -14,6 +15,7 @@ from hub.settings.root import Settings
 class Hub:
     settings: Settings
     sessions: Sessions
+    steering: Steering
     overview: Overview
     access: Access
     vault: Vault

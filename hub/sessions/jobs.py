@@ -70,6 +70,10 @@ def spec_job(key: SessionKey, spec: Spec, pool: str, settings: Settings) -> Job:
         time_limit=spec.time_limit or job.time_limit,
         stall_after=spec.stall_after,
         retries=spec.retries,
+        priority=spec.priority,
+        team=_team(spec.team, key, settings),
+        deadline=spec.deadline.timestamp() if spec.deadline else None,
+        preemptible=spec.preemptible,
         markers=spec.markers or bool(profile.entry),
         apart=True,
         gpu_type=spec.gpu_type,
@@ -100,7 +104,18 @@ def _job(key: SessionKey, fields: Mapping[str, Any], profile: Profile, pool: str
         stop_grace=settings.limits.stop_grace,
         start_timeout=profile.start_timeout or settings.limits.start_timeout,
         time_limit=settings.limits.time_limit or settings.limits.longest_time_limit,
+        team=_team(None, key, settings),
     )
+
+
+def _team(asked: str | None, key: SessionKey, settings: Settings) -> str | None:
+    own = settings.teams_of(key.user)
+    if asked is not None and asked not in own:
+        refusal = Forbidden if asked in settings.teams else Refused
+        raise refusal(
+            f"team: user {key.user} is not in a team named {asked}; its teams are: {', '.join(own) or 'none'}"
+        )
+    return asked or next(iter(own), None)
 
 
 def _matches(profile: Profile, fields: Mapping[str, Any]) -> bool:

@@ -47,6 +47,10 @@ class Ledger:
         """Fires when anything about the session changes."""
         return self._signals.setdefault(key, Signal())
 
+    def watched(self) -> list[SessionKey]:
+        """The sessions whose signal someone holds."""
+        return list(self._signals)
+
     def active(self, key: SessionKey) -> Run | None:
         return self._active.get(key)
 

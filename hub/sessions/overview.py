@@ -1,20 +1,26 @@
 """What can be learnt about sessions and pools. Nothing here changes them."""
 
-from collections.abc import Mapping, Sequence
+import math
+import time
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from hub.concurrency.signal import Signal
 from hub.logs.files import LogFile, LogFolder
 from hub.model.errors import NotFound
 from hub.model.job import SessionKey
 from hub.model.nodes import GPUS, Node
-from hub.model.report import Session, report, timestamp
-from hub.model.run import Run
+from hub.model.report import QueuePlace, Session, report, timestamp
+from hub.model.run import Run, State
 from hub.pool.protocol import Pool
 from hub.sessions.access import Caller, no_such_session
 from hub.sessions.admission import Admission
 from hub.sessions.ledger import Ledger
 from hub.sessions.remarks import Remarks
+from hub.sessions.roster import Roster
+from hub.settings.section import CENTURY
 from hub.store import runs, sessions
 from hub.store.database import Database
 from hub.store.sessions import Filter
@@ -49,6 +55,13 @@ class Cluster:
     finished: int
 
 
+@dataclass(frozen=True, slots=True)
+class Queue:
+    items: list[Session]
+    total: int  # everyone's, in those pools
+    paused: dict[str, str]
+
+
 class Overview:
     def __init__(
         self,
@@ -58,8 +71,9 @@ class Overview:
         pools: Mapping[str, Pool],
         logs: LogFolder,
         remarks: Remarks,
+        roster: Roster,
     ) -> None:
-        self._remarks = remarks
+        self._remarks, self._roster = remarks, roster
         self._db, self._ledger, self._admission, self._pools, self._logs = db, ledger, admission, pools, logs
 
     def is_rank_address(self, address: str) -> bool:
@@ -75,12 +89,9 @@ class Overview:
     def changed(self, key: SessionKey) -> Signal:
         return self._ledger.signal(key)
 
-    @property
-    def queue_moved(self) -> Signal:
-        return self._ledger.queue.moved
-
     def why_waiting(self, run: Run) -> str | None:
-        return self._admission.why_waiting(run)
+        wait = self._admission.wait_of(run)
+        return wait.reason if wait else None
 
     def log(self, run: Run, rank: int) -> LogFile:
         return self._logs.get(run.id, rank)
@@ -108,10 +119,20 @@ class Overview:
 
     def describe(self, run: Run, *, with_env: bool = True) -> Session:
         sizes = [self.log(run, rank).size for rank in range(len(run.ranks))] if run.admitted else ()
-        position, waiting = self._ledger.queue.position(run), self.why_waiting(run)
-        if run.admitted:
-            waiting = self._remarks.get(run)
-        return report(run, with_env=with_env, position=position, waiting=waiting, log_bytes=sizes)
+        queue, waiting = None, self._remarks.get(run) if run.admitted else None
+        if wait := self._admission.wait_of(run):
+            start = timestamp(math.ceil(wait.start)) if wait.start < time.time() + CENTURY else None
+            queue, waiting = QueuePlace(wait.position, start), wait.reason
+        return report(run, with_env=with_env, queue=queue, waiting=waiting, log_bytes=sizes)
+
+    def queue(self, caller: Caller, pools: Collection[str], limit: int) -> Queue:
+        ordered = (
+            self._ledger.runs.get(each) for pool in pools for each in self._admission.planned_order(pool)
+        )
+        waiting = [run for run in ordered if run and run.state is State.QUEUED]
+        shown = islice((run for run in waiting if caller.privileged or run.key.user == caller.user), limit)
+        paused = {pool: why for pool, why in self._admission.paused.items() if pool in pools}
+        return Queue([self.describe(run, with_env=False) for run in shown], len(waiting), paused)
 
     async def page(self, caller: Caller, wanted: Filter, after: int | None, limit: int) -> Page:
         if not caller.privileged:
@@ -126,9 +147,9 @@ class Overview:
     async def cluster(self) -> Cluster:
         total, nodes, gpus_used = await self._db.read(runs.count), [], 0
         for name, pool in self._pools.items():
-            used, avoided = self._admission.used(name), self._admission.avoided(name)
+            used, avoided = self._gpus_used(name), self._admission.avoided(name)
             for node in pool.nodes():
-                gpus, taken = node.capacity.get(GPUS, 0), used.get(node.name, {}).get(GPUS, 0)
+                gpus, taken = node.capacity.get(GPUS, 0), used[node.name]
                 free = max(0, gpus - taken) if node.online and not node.cordoned else 0
                 shun = avoided.get(node.name)
                 why = (shun.why, timestamp(shun.until)) if shun else (None, None)
@@ -139,3 +160,12 @@ class Overview:
         queued, running = len(self._ledger.queue), len(self._ledger.admitted)
         finished = max(0, total - queued - running)
         return Cluster(nodes, sum(node.gpus_free for node in nodes), gpus_used, queued, running, finished)
+
+    def _gpus_used(self, pool: str) -> Counter[str]:
+        """An admitted run counts by its placement, which is known before the pool shows anything of it."""
+        holders = self._roster.holders[pool]
+        taken, used = self._pools[pool].used(holders.keys()), Counter[str]()
+        own = (rank for holder in holders.values() for rank in holder.placement)
+        for node, resources in (*taken.staying.items(), *taken.leaving.items(), *own):
+            used[node] += resources.get(GPUS, 0)
+        return used

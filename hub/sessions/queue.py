@@ -5,7 +5,6 @@ from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from hub.concurrency.signal import Signal
 from hub.model.run import Run, State
 
 # Its age, its arrival and its id.
@@ -18,7 +17,6 @@ class QueueIndex:
     def __init__(self) -> None:
         self.by_user: Counter[str] = Counter()
         self.bytes_by_user: Counter[str] = Counter()
-        self.moved = Signal()
         self._counter = itertools.count()
         self._tickets: dict[str, Ticket] = {}  # kept while a run is active, since it may be turned back
         self._waiting: defaultdict[str, list[Ticket]] = defaultdict(list)
@@ -30,7 +28,7 @@ class QueueIndex:
         return (run_id for _, _, run_id in self._waiting[pool])
 
     def position(self, run: Run) -> int | None:
-        """Within its pool, from 1."""
+        """By age, within its pool, from 1."""
         if run.state is not State.QUEUED or run.id not in self._tickets:
             return None
         return bisect_left(self._waiting[run.job.pool], self._tickets[run.id]) + 1
@@ -46,7 +44,5 @@ class QueueIndex:
                 insort(waiting, self._tickets[new.id])
             else:
                 del waiting[bisect_left(waiting, self._tickets[new.id])]
-            if old or new.history:
-                self.moved.fire()
         if new.ended:
             self._tickets.pop(new.id, None)

@@ -9,20 +9,22 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from hub.model.errors import Refused, TooMany, WrongState
+from hub.model.errors import Forbidden, Refused, TooMany, WrongState
 from hub.model.job import Job, SessionKey, Submission
-from hub.model.run import Run, extend, stop
-from hub.model.units import show_duration
+from hub.model.run import Run, stop
 from hub.pool.protocol import Pool
 from hub.scheduling.placement import why_impossible
+from hub.scheduling.quotas import why_never
+from hub.scheduling.snapshot import Owner
 from hub.sessions.access import Caller, check_may_use, no_such_session
 from hub.sessions.janitor import Janitor
 from hub.sessions.jobs import classic_job, spec_job
 from hub.sessions.ledger import Ledger
+from hub.sessions.policy import policy_of
 from hub.sessions.spec import Spec
 from hub.sessions.vault import Vault
 from hub.settings.root import Settings
-from hub.settings.section import CENTURY, suggest
+from hub.settings.section import suggest
 from hub.store import consoles, runs, sessions
 from hub.store.database import Database
 from hub.store.room import Room
@@ -41,6 +43,7 @@ class Sessions:
     ) -> None:
         self._settings, self._db, self._ledger = settings, db, ledger
         self._pools, self._vault, self._janitor, self._room = pools, vault, janitor, room
+        self._policy = policy_of(settings)
 
     async def submit(
         self, key: SessionKey, caller: Caller, spec: Spec, request_key: str | None = None
@@ -68,7 +71,7 @@ class Sessions:
             return await self.submit(key, caller, _spec_of(latest.job))
         if not latest.job.ranks or latest.job.pool not in self._pools:
             raise Refused(f"run {latest.number} left nothing that could be run again; submit a spec")
-        return await self._ledger.submit(key, self._vetted(key, caller, latest.job))
+        return await self._ledger.submit(key, self._vetted(key, caller, replace(latest.job, priority=0)))
 
     async def start(self, key: SessionKey, caller: Caller, fields: Mapping[str, Any]) -> None:
         """Queue a classic request. An impossible one becomes a failed run, since a console expects one."""
@@ -89,33 +92,6 @@ class Sessions:
             if after.next_run is None:
                 break
         return found
-
-    async def extend(self, key: SessionKey, caller: Caller, seconds: float) -> Run:
-        """Only an administrator may go beyond the site's longest limit."""
-        run = self._ledger.active(key) or await self._ledger.find(key)
-        if run is None:
-            raise no_such_session(key)
-        longest = None if caller.privileged else self._settings.limits.longest_time_limit
-        self._check_extension(run, seconds, longest)
-
-        def checked(run: Run) -> Run:
-            self._check_extension(run, seconds, longest)
-            return extend(run, seconds)
-
-        return await self._ledger.change(run, checked)
-
-    def _check_extension(self, run: Run, seconds: float, longest: float | None) -> None:
-        if run.ending:
-            raise WrongState(f"run {run.number} of {run.key} is already {run.state}")
-        if run.time_limit is None:
-            raise WrongState(f"run {run.number} of {run.key} has no time limit")
-        if longest and run.time_limit + seconds > longest:
-            raise Refused(
-                f"by: the run's limit would be {show_duration(run.time_limit + seconds)},"
-                f" but limits.longest_time_limit is {show_duration(longest)}"
-            )
-        if run.time_limit + seconds > CENTURY:
-            raise Refused("by: the run's limit would be more than 100 years")
 
     async def delete(self, key: SessionKey) -> None:
         session_id = await self._ledger.delete(key)
@@ -158,6 +134,10 @@ class Sessions:
     def _vetted(self, key: SessionKey, caller: Caller, job: Job) -> Submission:
         check_may_use(caller, job.pool, self._settings.pools[job.pool])
         self._room.require()
+        if job.priority > (most := self._settings.scheduler.highest_priority) and not caller.privileged:
+            raise Forbidden(
+                f"priority: only administrators may go above scheduler.highest_priority, which is {most}"
+            )
         if self._ledger.queue.by_user[key.user] >= (most := self._settings.limits.queued_per_user):
             raise TooMany(f"user {key.user} already has {most} queued runs, which is limits.queued_per_user")
         if self._ledger.queue.bytes_by_user[key.user] + job.weight > (
@@ -169,11 +149,10 @@ class Sessions:
             )
         pool = self._pools[job.pool]
         needs = pool.needs(job)
-        if pool.problem():
-            return Submission(job, vetted=False)
-        if reason := why_impossible(needs, pool.nodes()):
+        reason = None if pool.problem() else why_impossible(needs, pool.nodes())
+        if reason := reason or why_never(self._policy, Owner(key.user, job.team), job):
             raise Refused(reason)
-        return Submission(job)
+        return Submission(job, vetted=not pool.problem())
 
 
 def _spec_of(job: Job) -> Spec:

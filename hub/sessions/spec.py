@@ -1,6 +1,8 @@
 """The job spec, as people and programs write it."""
 
 import re
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
@@ -13,10 +15,7 @@ LONGEST_ARGUMENT = 112 * 1024
 
 _MOST_ITEMS = 4096
 _THE_HUBS_OWN = re.compile(r"HUB_.*|RANK|NODE_RANK|WORLD_SIZE|NVIDIA_VISIBLE_DEVICES")
-_NOT_OFFERED = (
-    *("size", "volume_size", "priority", "team", "deadline", "preemptible"),
-    *("kind", "code", "datasets", "continue_from", "roles"),
-)
+_NOT_OFFERED = ("size", "volume_size", "kind", "code", "datasets", "continue_from", "roles")
 
 
 def _passable(text: str) -> str:
@@ -55,6 +54,20 @@ def _bytes(text: str) -> str:
     return text
 
 
+def _a_time(value: object) -> object:
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return datetime.fromisoformat(value)
+    if isinstance(value, int | float) and 10**9 < value < 10**10:
+        return datetime.fromtimestamp(value, UTC)
+    raise ValueError("should be a date or a time, such as 2027-01-31 or 2027-01-31T18:00+01:00")
+
+
+def _in_utc(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Priority = Annotated[Whole, Field(ge=-(10**9), le=10**9)]
 Passable = Annotated[str, BeforeValidator(_truth_as_text), AfterValidator(_passable)]
 Variable = Annotated[
     str,
@@ -94,6 +107,12 @@ class Spec(Section):
     time_limit: Duration | None = Field(None, gt=0, description="It counts from the state `running`.")
     stall_after: Duration | None = Field(None, gt=0, description="Fail after this long with no output.")
     retries: Whole = Field(0, ge=0, description="New runs after a failure, with the same volume.")
+    priority: Priority = Field(0, description="Higher goes first.")
+    team: Name | None = Field(None, description="Whose share and quota it uses. By default the user's first.")
+    deadline: Annotated[datetime, BeforeValidator(_a_time), AfterValidator(_in_utc)] | None = Field(
+        None, description="It orders only the user's own runs. Without a zone it is in UTC."
+    )
+    preemptible: bool = Field(False, description="It may go beyond a quota, and be stopped and queued again.")
     markers: bool = Field(
         False, description="Let done and error markers that the command prints end the run."
     )

@@ -10,6 +10,7 @@ from hub.settings.delivery import FtpSettings, StatusSettings
 from hub.settings.limits import LimitSettings
 from hub.settings.pools import KubernetesPoolSettings, PoolSettings
 from hub.settings.profiles import Profile
+from hub.settings.quotas import TeamSettings, UserQuotaSettings
 from hub.settings.retention import RetentionSettings
 from hub.settings.scheduler import SchedulerSettings
 from hub.settings.section import BadKey, Name, Section, suggest
@@ -29,6 +30,11 @@ class Settings(Section):
     limits: LimitSettings = LimitSettings.model_validate({})
     retention: RetentionSettings = RetentionSettings.model_validate({})
     scheduler: SchedulerSettings = SchedulerSettings.model_validate({})
+    quotas: UserQuotaSettings = UserQuotaSettings.model_validate({})
+    teams: dict[Name, TeamSettings] = Field(default_factory=dict)
+
+    def teams_of(self, user: str) -> list[str]:
+        return [name for name, team in self.teams.items() if user in team.members]
 
     @property
     def classic_pool(self) -> str:

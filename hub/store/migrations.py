@@ -99,6 +99,8 @@ MIGRATIONS = (
     UPDATE runs SET ended_at = json_extract(record, '$.ended_at');
     CREATE INDEX runs_by_end ON runs (ended_at) WHERE ended_at IS NOT NULL;
     CREATE INDEX runs_with_logs ON runs (ended_at) WHERE has_logs AND settled;
+
+    CREATE TABLE pauses (pool TEXT PRIMARY KEY, reason TEXT NOT NULL);
     """,
 )
 

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from hub.model.job import NAME_RULE
 from hub.sessions.facade import Hub
 from hub.settings.wording import in_words
-from hub.web.api import accounts, logs, sessions
+from hub.web.api import accounts, logs, queue, sessions
 from hub.web.api.gate import OPENAPI_PATH, PREFIX, Gate
 from hub.web.api.parameters import TheHub, only_known_parameters
 from hub.web.classic.socket import ClassicSocket
@@ -24,7 +24,7 @@ from hub.web.problems import ANSWERABLE, MEDIA_TYPE, Problem, problem, problem_f
 from hub.web.stream.socket import StreamSocket
 
 health = APIRouter(include_in_schema=False)
-ROUTERS = {"": [health], PREFIX: [sessions.router, logs.router, accounts.router]}
+ROUTERS = {"": [health], PREFIX: [sessions.router, logs.router, queue.router, accounts.router]}
 
 
 def build_application(hub: Hub, port: int) -> ASGIApp:

@@ -45,6 +45,8 @@ def test_a_failed_session_as_a_whole(api):
         "time_limit": None,
         "ends_at": None,
         "retry": 0,
+        "priority": 0,
+        "team": None,
         "warnings": [],
         **dict.fromkeys(["created_at", "started_at", "ended_at"], ANY),
     }

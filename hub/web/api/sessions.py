@@ -55,7 +55,7 @@ class Extension(Section):
 @router.post(f"{SESSION}/extend", response_model=Session)
 async def extend(hub: TheHub, caller: TheCaller, key: OwnSession, extension: Extension) -> Response:
     """Add to the active run's time limit."""
-    return reply(hub.overview.describe(await hub.sessions.extend(key, caller, extension.by)))
+    return reply(hub.overview.describe(await hub.steering.extend(key, caller, extension.by)))
 
 
 @router.delete(SESSION, status_code=204)

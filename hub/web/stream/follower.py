@@ -109,9 +109,8 @@ class Follower:
             await self._wake.wait()
 
     async def _follow_run(self, run: Run, offsets: Mapping[int, int]) -> Run:
-        with self._overview.queue_moved.heard_by(self._on_change):
-            while (run := await self._refreshed(run)).state is State.QUEUED:
-                await self._wake.wait()
+        while (run := await self._refreshed(run)).state is State.QUEUED:
+            await self._wake.wait()
         readers = self._readers(run, offsets)
         with ExitStack() as listening:
             for reader in readers:

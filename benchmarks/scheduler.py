@@ -1,0 +1,157 @@
+"""Replays a trace beside strict first-come order, times a large plan, and watches a log meanwhile.
+
+.venv/bin/python -m benchmarks.scheduler TRACE.csv
+
+The trace's columns are submit_minute, team, gpus, minutes and limit_minutes.
+"""
+
+import argparse
+import random
+import sqlite3
+import statistics
+import tempfile
+import threading
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from benchmarks.api import median_ms, stream_delays
+from benchmarks.log_path import spread
+from benchmarks.replay import (
+    NODE_GPUS,
+    Outcome,
+    TraceJob,
+    first_come,
+    needs_of,
+    nodes_of,
+    planned,
+    read_trace,
+)
+from hub.model.job import SessionKey
+from hub.scheduling.plan import plan
+from hub.scheduling.snapshot import Candidate, Holder, Owner, Snapshot
+from hub.sessions.policy import policy_of
+from hub.settings.root import Settings
+from hub.store import runs
+from hub.store.migrations import migrate
+from tests.support import samples
+from tests.support.backend import Backend
+from tests.support.site import LocalSite
+
+WAITING, LARGE_POOL = 10_000, 1000
+
+
+def waits(jobs: Sequence[TraceJob], outcome: Outcome) -> tuple[float, float, float]:
+    """In minutes: the mean, the longest of a multi-node job, and the longest."""
+    each = [((outcome.started[job.name] - job.submitted) / 60, job.gpus) for job in jobs]
+    widest = max((wait for wait, gpus in each if gpus > NODE_GPUS), default=0)
+    return statistics.fmean(wait for wait, _ in each), widest, max(each)[0]
+
+
+def compare(jobs: Sequence[TraceJob], nodes: int) -> None:
+    outcome = planned(jobs, nodes_of(nodes), Settings())
+    print(f"{len(jobs)} jobs on {nodes} nodes of {NODE_GPUS} GPUs, in {outcome.plans} plans")
+    names = "mean wait", "longest multi-node wait", "longest wait"
+    for name, ours, theirs in zip(
+        names, waits(jobs, outcome), waits(jobs, first_come(jobs, nodes_of(nodes))), strict=True
+    ):
+        print(f"  {name}: {ours:.0f} min; first-come {theirs:.0f} min; ratio {ours / (theirs or 1):.2f}")
+    errors = sorted((estimate - outcome.started[name]) / 60 for name, estimate in outcome.estimated.items())
+    if len(errors) > 1:
+        tenths, in_time = (
+            statistics.quantiles(errors, n=10),
+            sum(error >= 0 for error in errors) / len(errors),
+        )
+        print(f"  of {len(errors)} that waited, {in_time:.1%} started by the estimate given at submission")
+        print(
+            f"  estimate less start: median {tenths[4]:.0f} min; {tenths[0]:.0f} to {tenths[8]:.0f} for 80 %"
+        )
+
+
+def large_snapshot(jobs: Sequence[TraceJob], *, full: bool) -> Snapshot:
+    """The trace's jobs, drawn at random and given to 200 users."""
+    dice, nodes, now = random.Random(1), nodes_of(LARGE_POOL), 0.0
+
+    def draw(name: str, since: float) -> Candidate:
+        job, user = dice.choice(jobs), dice.randrange(200)
+        return Candidate(
+            name, needs_of(job.gpus), Owner(f"u{user}", f"t{user % 20}"), job.gpus, since, job.limit
+        )
+
+    running: list[Holder] = []
+    while full:
+        batch = [draw(f"old{len(running)}.{n}", now) for n in range(300)]
+        admitted = plan(Snapshot(nodes, batch, running), now).admitted
+        started = (run for run in batch if run.run_id in admitted)
+        running += [Holder(r.run_id, admitted[r.run_id], r.owner, r.gpus, -1e5, r.duration) for r in started]
+        full = bool(admitted)
+    del running[:: len(running) // 20 or 1]
+    queue = [draw(str(n), (n - WAITING) * 10.0) for n in range(WAITING)]
+    usage = {account: dice.uniform(0, 1e6) for run in queue for account in run.owner.accounts}
+    return Snapshot(nodes, queue, running, usage=usage, policy=policy_of(Settings()))
+
+
+def time_plans(jobs: Sequence[TraceJob]) -> None:
+    for full in (True, False):
+        snapshot = large_snapshot(jobs, full=full)
+        small = replace(snapshot, queue=snapshot.queue[::10])
+        whole, tenth = (median_ms(lambda each=each: plan(each, 0.0)) for each in (snapshot, small))
+        print(
+            f"one plan for {WAITING} waiting and {len(snapshot.running)} running on {LARGE_POOL} nodes:"
+            f" {whole:.0f} ms, which is {whole / tenth:.1f} times that for a tenth of the queue"
+        )
+
+
+def watch_a_log_while_planning() -> None:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Backend() as backend,
+        LocalSite(Path(folder), backend) as site,
+    ):
+        site.hub.state.mkdir()
+        with closing(sqlite3.connect(site.hub.state / "hub.db")) as db, db:
+            migrate(db)
+            template = samples.queued(samples.job(NODE_GPUS, time_limit=3600))
+            for n in range(WAITING):
+                key = SessionKey(f"u{n % 200}", f"t{n}")
+                runs.save(db, replace(template, id=f"r{n}", session_id=f"s{n}", key=key))
+        # The quota keeps them all waiting, as a full pool would.
+        quotas = {"gpus": 1}
+        api = site.serve({"nodes": LARGE_POOL, "gpus": NODE_GPUS}, quotas=quotas).api
+        alone, done = stream_delays(site, None), threading.Event()
+
+        def keep_it_planning() -> None:
+            while not done.wait(0.05):
+                api.ok("POST", "/queue/resume")
+
+        stirrer = threading.Thread(target=keep_it_planning)
+        stirrer.start()
+        try:
+            beside = stream_delays(site, None)
+        finally:
+            done.set()
+            stirrer.join()
+    print(
+        f"print to stream while it plans without rest: {spread(beside)}; at most {max(beside) * 1000:.0f} ms"
+    )
+    print(f"  with no plans: {spread(alone)}; at most {max(alone) * 1000:.0f} ms")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("trace", type=Path)
+    parser.add_argument("--nodes", type=int, default=120)
+    parser.add_argument("--only", choices=["replay", "plan", "log"])
+    options = parser.parse_args()
+    jobs = read_trace(options.trace)
+    if options.only in (None, "replay"):
+        compare(jobs, options.nodes)
+    if options.only in (None, "plan"):
+        time_plans(jobs)
+    if options.only in (None, "log"):
+        watch_a_log_while_planning()
+
+
+if __name__ == "__main__":
+    main()

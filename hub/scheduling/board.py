@@ -1,0 +1,151 @@
+"""The nodes during one plan: what is free now, what comes free when, and what is reserved."""
+
+import heapq
+import math
+from bisect import insort
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from operator import itemgetter
+
+from hub.model.nodes import GPUS, Need, Placement, Resources
+from hub.scheduling.placement import are_interchangeable, fits, may_use, place, total, without
+from hub.scheduling.snapshot import Snapshot
+
+# When something on a node comes free, and what.
+Release = tuple[float, Resources]
+
+
+class Board:
+    """Only nodes that are online and not cordoned are on it."""
+
+    def __init__(self, snapshot: Snapshot, now: float) -> None:
+        self.now = now
+        self.capacity = {n.name: n.capacity for n in snapshot.nodes if n.online and not n.cordoned}
+        self.releases: dict[str, list[Release]] = {name: [] for name in self.capacity}
+        self.free = {name: dict(capacity) for name, capacity in self.capacity.items()}
+        # A reserved node's time, and what may still be taken there by a run that would outlast it.
+        self.reserved: dict[str, tuple[float, Resources]] = {}
+        for node, resources in snapshot.tenants.items():
+            self._hold(node, resources, None)
+        for node, resources in snapshot.leaving.items():
+            self._hold(node, resources, now)
+        for holder in snapshot.running:
+            for node, resources in holder.placement:
+                self._hold(node, resources, holder.ends_at if holder.ends_at > now else now)
+        self._by_free_gpus: defaultdict[int, dict[str, None]] = defaultdict(dict)
+        for node, releases in self.releases.items():
+            releases.sort(key=itemgetter(0))
+            self._by_free_gpus[self._free_gpus(node)][node] = None
+
+    @property
+    def has_free_gpus(self) -> bool:
+        return any(count and nodes for count, nodes in self._by_free_gpus.items())
+
+    def fit(self, needs: Sequence[Need], until: float) -> Placement | None:
+        """Where the gang can be from now until then, without delaying a reservation. The tightest fit."""
+        if not are_interchangeable(needs):
+            names = {need.node for need in needs if need.node} if all(n.node for n in needs) else self.free
+            return place(needs, {name: self._room(name, until) for name in names if name in self.free})
+        nodes = list(islice(self._fitting(needs[0], until), len(needs)))
+        return tuple((node, needs[0].resources) for node in nodes) if len(nodes) == len(needs) else None
+
+    def take(self, placement: Placement, until: float) -> None:
+        for node, resources in placement:
+            del self._by_free_gpus[self._free_gpus(node)][node]
+            self._hold(node, resources, None)
+            self._by_free_gpus[self._free_gpus(node)][node] = None
+            insort(self.releases[node], (until, resources), key=itemgetter(0))
+            if node in self.reserved and until > self.reserved[node][0]:
+                self.reserved[node] = self.reserved[node][0], without(self.reserved[node][1], resources)
+
+    def reserve(self, needs: Sequence[Need]) -> tuple[float, list[str]]:
+        """Keep the nodes on which the gang can start soonest.
+
+        If that waits on a run with no time limit, nobody can tell which nodes they will be. All that the gang
+        could use are then kept, for as long as it takes.
+        """
+        if found := self._earliest(needs):
+            at, placement = found
+            for node in dict(placement):
+                wanted = total([resources for name, resources in placement if name == node])
+                self.reserved[node] = at, without(self.free_at(node, at), wanted)
+            return at, list(dict(placement))
+        nodes = []
+        for node in self.capacity.keys() - self.reserved.keys():
+            if its := [n.resources for n in self._distinct(needs) if may_use(n, node, self.capacity[node])]:
+                self.reserved[node] = -math.inf, without(self.free[node], total(its))
+                nodes.append(node)
+        return math.inf, nodes
+
+    def free_at(self, node: str, moment: float) -> Resources:
+        free = dict(self.free[node])
+        for at, resources in self.releases[node]:
+            if at > moment:
+                break
+            for name in resources.keys() & free.keys():
+                free[name] += resources[name]
+        return free
+
+    def gpus_free_at(self, node: str, count: int) -> float:
+        free = self.free[node].get(GPUS, 0)
+        if free >= count or count <= 0:
+            return self.now
+        for at, resources in self.releases[node]:
+            if (free := free + resources.get(GPUS, 0)) >= count:
+                return at
+        return math.inf
+
+    def _hold(self, node: str, resources: Resources, until: float | None) -> None:
+        free = self.free.get(node)
+        if free is not None:
+            for name, amount in resources.items():
+                if name in free:
+                    free[name] -= amount
+            if until is not None:
+                self.releases[node].append((until, resources))
+
+    def _free_gpus(self, node: str) -> int:
+        return max(0, self.free[node].get(GPUS, 0))
+
+    def _room(self, node: str, until: float) -> Resources:
+        if node not in self.reserved or until <= self.reserved[node][0]:
+            return self.free[node]
+        spare = self.reserved[node][1]
+        return {name: min(amount, spare[name]) for name, amount in self.free[node].items()}
+
+    def _fitting(self, need: Need, until: float) -> Iterator[str]:
+        for count in sorted(self._by_free_gpus):
+            if count >= need.resources.get(GPUS, 0):
+                for node in self._by_free_gpus[count]:
+                    if node not in need.barred and fits(need.resources, self._room(node, until)):
+                        yield node
+
+    def _distinct(self, needs: Sequence[Need]) -> Sequence[Need]:
+        return needs[:1] if are_interchangeable(needs) else needs
+
+    def _earliest(self, needs: Sequence[Need]) -> tuple[float, Placement] | None:
+        """Goes forward in time, and looks at a node only from when it has the GPUs for the smallest rank."""
+        gpus, distinct = [need.resources.get(GPUS, 0) for need in needs], self._distinct(needs)
+        times = (
+            (self.gpus_free_at(node, min(gpus)), node) for node in self.free if node not in self.reserved
+        )
+        events = [event for event in times if event[0] < math.inf]
+        heapq.heapify(events)
+        ready: dict[str, Resources] = {}
+        while events:
+            at, node = heapq.heappop(events)
+            free = self.free_at(node, at)
+            if any(may_use(need, node, free) for need in distinct):
+                ready[node] = free
+                if self._may_be_enough(needs, ready, sum(gpus)) and (placement := place(needs, ready)):
+                    return at, placement
+            later = next((moment for moment, _ in self.releases[node] if moment > at), math.inf)
+            if later < math.inf and not (node in ready and len(distinct) == 1):
+                heapq.heappush(events, (later, node))
+        return None
+
+    def _may_be_enough(self, needs: Sequence[Need], ready: Mapping[str, Resources], gpus: int) -> bool:
+        if needs[0].apart:
+            return len(ready) >= len(needs)
+        return sum(max(0, free.get(GPUS, 0)) for free in ready.values()) >= gpus

@@ -1,0 +1,83 @@
+"""When waiting runs will start, if each run lasts as long as it may and no other is submitted.
+
+Each takes, in its turn, the GPUs that come free first among the nodes that it can use. That leaves out how
+they are spread over those nodes, except that no gang starts before enough nodes have room for a rank.
+"""
+
+import heapq
+import math
+from collections.abc import Hashable, Sequence
+
+from hub.model.nodes import GPUS, Need
+from hub.scheduling.board import Board
+from hub.scheduling.snapshot import Account, Candidate, Holder, Policy
+
+# When each GPU comes free, as a heap.
+_Slots = list[float]
+
+
+class Estimates:
+    def __init__(self, board: Board, policy: Policy, running: Sequence[Holder]) -> None:
+        self._board, self._policy, self._running = board, policy, running
+        self._slots: dict[Hashable, _Slots] = {}
+        self._room_times: dict[Hashable, list[float]] = {}
+        self._by_shape: dict[int, tuple[_Slots, float]] = {}
+
+    def next(self, run: Candidate, earliest: float = 0.0) -> float:
+        """Call it for the runs in their order."""
+        if (known := self._by_shape.get(id(run.needs))) is None:
+            known = self._by_shape[id(run.needs)] = self._prospects(run.needs)
+        slots, floor = known
+        return _take(slots, run.gpus, floor if floor > earliest else earliest, run.duration)
+
+    def next_within(self, run: Candidate, account: Account, kind: str | None) -> float:
+        """For a run that waits for its own quota, which is taken to be all that it waits for."""
+        if (account, kind) not in self._slots:
+            self._slots[account, kind] = self._quota_slots(account, kind)
+        return _take(self._slots[account, kind], 1 if kind else run.gpus, self._board.now, run.duration)
+
+    def _prospects(self, needs: Sequence[Need]) -> tuple[_Slots, float]:
+        pinned = frozenset(need.node for need in needs if need.node) if all(n.node for n in needs) else None
+        group, gpus = (id(needs[0].barred) if needs[0].barred else 0, pinned), needs[0].resources.get(GPUS, 0)
+        if (group, gpus) not in self._room_times:
+            board = self._board
+            nodes = [
+                name for name in pinned or board.free if name in board.free and name not in needs[0].barred
+            ]
+            self._room_times[group, gpus] = sorted(board.gpus_free_at(node, gpus) for node in nodes)
+            if group not in self._slots:
+                self._slots[group] = self._gpu_slots(nodes)
+        times, count = self._room_times[group, gpus], len(needs) if needs[0].apart else 1
+        return self._slots[group], times[count - 1] if count <= len(times) else math.inf
+
+    def _gpu_slots(self, nodes: Sequence[str]) -> _Slots:
+        slots: _Slots = []
+        for node in nodes:
+            free = self._board.free[node].get(GPUS, 0)
+            times = [self._board.now] * free
+            for at, resources in self._board.releases[node]:
+                times += [at] * resources.get(GPUS, 0)
+            slots += times if free >= 0 else times[-free:]
+        heapq.heapify(slots)
+        return slots
+
+    def _quota_slots(self, account: Account, kind: str | None) -> _Slots:
+        quota, slots = self._policy.quota(account), []
+        for holder in self._running:
+            if account[1] == (holder.owner.user if account[0] == "user" else holder.owner.team):
+                count = holder.kind == kind if kind else 0 if holder.preemptible else holder.gpus
+                slots += [max(holder.ends_at, self._board.now)] * count
+        most = quota.runs[kind] if kind else quota.gpus or 0
+        return sorted(slots + [self._board.now] * (most - len(slots)))[-most:] if most else []
+
+
+def _take(slots: _Slots, count: int, floor: float, duration: float) -> float:
+    if not 0 < count <= len(slots) or floor == math.inf:
+        return math.inf
+    for _ in range(count - 1):
+        heapq.heappop(slots)
+    start = slots[0] if slots[0] > floor else floor
+    heapq.heapreplace(slots, start + duration)
+    for _ in range(count - 1):
+        heapq.heappush(slots, start + duration)
+    return start

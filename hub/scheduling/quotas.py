@@ -1,0 +1,107 @@
+"""What each user and team holds, against what it may."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from hub.model.job import Job
+from hub.model.nodes import GPUS, show_amount
+from hub.scheduling.snapshot import Account, Candidate, Holder, Owner, Policy, Quota
+
+
+class _Book:
+    """`firm` GPUs are held by runs that cannot be preempted."""
+
+    __slots__ = ("account", "firm", "gpus", "quota", "runs")
+
+    def __init__(self, account: Account, quota: Quota) -> None:
+        self.account, self.quota = account, quota
+        self.gpus = self.firm = 0
+        self.runs: Counter[str] = Counter()
+
+    def lacks_gpus(self, held: int, more: int) -> bool:
+        return more > 0 and self.quota.gpus is not None and held + more > self.quota.gpus
+
+
+class Quotas:
+    def __init__(self, policy: Policy, running: Iterable[Holder]) -> None:
+        self._policy = policy
+        self._books: dict[Account, _Book] = {}
+        self._by_owner: dict[tuple[str, str | None], list[_Book]] = {}
+        self.borrowers: set[str] = set()  # preemptible runs that are beyond a quota
+        preemptible = []
+        for holder in running:
+            if holder.preemptible:
+                preemptible.append(holder)
+            else:
+                self.charge(holder)
+        for holder in sorted(preemptible, key=lambda holder: (-holder.priority, holder.since)):
+            if self.would_borrow(holder):
+                self.borrowers.add(holder.run_id)
+            self.charge(holder)
+
+    def charge(self, run: Holder | Candidate) -> None:
+        for book in self._limits(run.owner):
+            book.gpus += run.gpus
+            book.firm += 0 if run.preemptible else run.gpus
+            book.runs[run.kind] += 1
+
+    def would_borrow(self, run: Holder | Candidate) -> bool:
+        return run.preemptible and any(
+            book.lacks_gpus(book.gpus, run.gpus) for book in self._limits(run.owner)
+        )
+
+    def yields(self, run: Holder | Candidate) -> bool:
+        """Whether it is preemptible and has no quota to protect it."""
+        return run.preemptible and all(book.quota.gpus is None for book in self._limits(run.owner))
+
+    def obstacle(self, run: Candidate) -> tuple[Account, str | None] | None:
+        """Whose quota holds the run back, with the kind if it is the number of runs."""
+        for book in self._limits(run.owner):
+            if book.runs[run.kind] >= book.quota.runs.get(run.kind, math.inf):
+                return book.account, run.kind
+            if not run.preemptible and book.lacks_gpus(book.firm, run.gpus):
+                return book.account, None
+        return None
+
+    def _limits(self, owner: Owner) -> list[_Book]:
+        books = self._by_owner.get((owner.user, owner.team))
+        if books is None:
+            quotas = {account: self._policy.quota(account) for account in owner.accounts}
+            books = self._by_owner[owner.user, owner.team] = [
+                self._books.setdefault(account, _Book(account, quota))
+                for account, quota in quotas.items()
+                if quota != Quota()
+            ]
+        return books
+
+
+def in_words(policy: Policy, account: Account, kind: str | None) -> str:
+    quota = policy.quota(account)
+    if kind is None:
+        most = show_amount(GPUS, quota.gpus or 0)
+    else:
+        most = f"{quota.runs[kind]} {kind} run{'' if quota.runs[kind] == 1 else 's'}"
+    return f"the {' '.join(account)} may have {most} at once"
+
+
+def why_never(policy: Policy, owner: Owner, job: Job) -> str | None:
+    """Why the job is over a quota even on its own."""
+    run = Candidate("", (), owner, job.gpus, 0, kind=job.kind, preemptible=job.preemptible)
+    obstacle = Quotas(policy, ()).obstacle(run)
+    if obstacle is None:
+        return None
+    if obstacle[1]:
+        return in_words(policy, *obstacle)
+    asked = f"the run asks for {show_amount(GPUS, run.gpus)}"
+    return f"{asked}, but {in_words(policy, *obstacle)}; a `preemptible` run may go beyond that"
+
+
+def held_gpus(running: Iterable[Holder]) -> dict[Account, int]:
+    by_owner: defaultdict[tuple[str, str | None], int] = defaultdict(int)
+    for holder in running:
+        by_owner[holder.owner.user, holder.owner.team] += holder.gpus
+    held: Counter[Account] = Counter()
+    for owner, gpus in by_owner.items():
+        held.update(dict.fromkeys(Owner(*owner).accounts, gpus))
+    return held

@@ -1,0 +1,56 @@
+"""What is found out once for all waiting runs that have the same needs."""
+
+import math
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+
+from hub.model.nodes import GPUS, Need, Node, Resources, show_amount
+from hub.scheduling.board import Board
+from hub.scheduling.placement import can_place, why_impossible
+
+_NAMES_SHOWN = 6
+
+
+@dataclass(slots=True)
+class Shape:
+    needs: Sequence[Need]  # with the avoided nodes barred, if it can do without them
+    away: str | None = (
+        None  # what it waits for, if the nodes that are online could not take it even when empty
+    )
+    impossible: str | None = None  # why all nodes together could not
+    too_long: float = math.nan  # a duration for which it has been found not to fit now
+    shortage: str = ""
+    hopeless_up_to: float = -math.inf  # a priority at which preemption has been found not to help
+    first: bool = True
+
+
+def shape_of(needs: Sequence[Need], nodes: Sequence[Node], board: Board, avoided: Set[str]) -> Shape:
+    if avoided and can_place(careful := barring(needs, avoided), board.capacity):
+        return Shape(careful)
+    if can_place(needs, board.capacity):
+        return Shape(needs)
+    if impossible := why_impossible(needs, nodes):
+        # It did fit when it was accepted. A node may be on its way back, so the run is kept.
+        return Shape(needs, f"waiting for nodes to return: {impossible}", impossible)
+    down = [node.name for node in nodes if not node.online or node.cordoned]
+    named = [name for name in down if any(need.node == name for need in needs)] or down
+    names = ", ".join(named[:_NAMES_SHOWN]) + (", ..." if len(named) > _NAMES_SHOWN else "")
+    return Shape(needs, f"waiting for {names}: offline or cordoned")
+
+
+def barring(needs: Sequence[Need], nodes: Set[str]) -> Sequence[Need]:
+    bars: dict[int, Mapping[str, str]] = {}
+    for need in needs:
+        bars.setdefault(id(need.barred), {**need.barred, **dict.fromkeys(nodes, "runs have failed on it")})
+    return [need if need.node or need.tied else replace(need, barred=bars[id(need.barred)]) for need in needs]
+
+
+def shortage(asked: Sequence[Need], shape: Shape, free: Mapping[str, Resources]) -> str:
+    if can_place(shape.needs, free):
+        return "waiting because what is free is kept for a run ahead of it, which it could delay"
+    if shape.needs is not asked and can_place(asked, free):
+        return "waiting because only nodes that keep failing runs are free"
+    only_gpus = [replace(need, resources={GPUS: need.resources.get(GPUS, 0)}) for need in shape.needs]
+    if can_place(only_gpus, free):
+        return "waiting for other resources than GPUs, such as CPUs or memory, to come free"
+    return f"waiting for {show_amount(GPUS, sum(need.resources[GPUS] for need in only_gpus))} to come free"

@@ -1,0 +1,127 @@
+"""What the planner is given, and what it answers. Times are in seconds, and infinite where unknown."""
+
+import math
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from hub.model.nodes import Need, Node, Placement, Resources
+
+# Whom use is counted against.
+Account = tuple[Literal["user", "team"], str]
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    user: str
+    team: str | None = None
+
+    @property
+    def accounts(self) -> tuple[Account, ...]:
+        return (("user", self.user), ("team", self.team)) if self.team else (("user", self.user),)
+
+
+@dataclass(frozen=True, slots=True)
+class Pause:
+    """Until `until` the run is not tried. One that `blocks` is not overtaken meanwhile."""
+
+    until: float
+    reason: str
+    blocks: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A waiting run. Those that are alike should share one `needs`, which is then tried once for all."""
+
+    run_id: str
+    needs: Sequence[Need]
+    owner: Owner
+    gpus: int
+    since: float
+    duration: float = math.inf
+    priority: int = 0
+    deadline: float = math.inf
+    kind: str = "train"
+    preemptible: bool = False
+    vetted: bool = True
+    pause: Pause | None = None
+    failed_on: Sequence[str] = ()  # nodes that it takes only if no others are free
+    queued_at: float | None = None  # where that is later than `since`, as for a retry
+
+
+@dataclass(frozen=True, slots=True)
+class Holder:
+    """An admitted run. One of another pool has no placement, and counts only against quotas."""
+
+    run_id: str
+    placement: Placement
+    owner: Owner
+    gpus: int
+    since: float
+    ends_at: float = math.inf
+    priority: int = 0
+    kind: str = "train"
+    preemptible: bool = False
+    stopping: bool = False
+    grace: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Quota:
+    gpus: int | None = None
+    runs: Mapping[str, int] = field(default_factory=dict)  # by kind
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    quotas: Mapping[Account, Quota] = field(default_factory=dict)
+    each_user: Quota = Quota()
+    patience: float = math.inf
+    multi_node_patience: float = math.inf
+
+    def quota(self, account: Account) -> Quota:
+        return self.quotas.get(account, self.each_user if account[0] == "user" else _NO_QUOTA)
+
+
+_NO_QUOTA = Quota()
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """One pool."""
+
+    nodes: Sequence[Node]
+    queue: Sequence[Candidate]  # oldest first
+    running: Sequence[Holder] = ()
+    tenants: Mapping[str, Resources] = field(default_factory=dict)  # by node, what others hold
+    leaving: Mapping[str, Resources] = field(default_factory=dict)  # by node, what pods that are going hold
+    avoided: Set[str] = frozenset()  # nodes only for runs that name them, or cannot fit without them
+    usage: Mapping[Account, float] = field(default_factory=dict)  # recent GPU-seconds
+    policy: Policy = Policy()
+    closed: str | None = None  # why nothing may be admitted
+
+
+class Wait(NamedTuple):
+    position: int
+    reason: str | None  # None if it is about to be tried
+    start: float
+
+
+@dataclass(frozen=True, slots=True)
+class Reservation:
+    run_id: str
+    at: float
+    nodes: Set[str]
+
+
+@dataclass(slots=True)
+class Decisions:
+    """Each candidate is in exactly one of the first three."""
+
+    admitted: dict[str, Placement] = field(default_factory=dict)
+    refused: dict[str, str] = field(default_factory=dict)
+    waiting: dict[str, Wait] = field(default_factory=dict)
+    evicted: list[str] = field(default_factory=list)
+    reservations: list[Reservation] = field(default_factory=list)
+    again_at: float = math.inf  # when the same snapshot would give another plan
