@@ -33,6 +33,7 @@ class Board:
         for holder in snapshot.running:
             for node, resources in holder.placement:
                 self._hold(node, resources, holder.ends_at if holder.ends_at > now else now)
+        self._gpu_times: dict[int, dict[str, float]] = {}
         self._by_free_gpus: defaultdict[int, dict[str, None]] = defaultdict(dict)
         for node, releases in self.releases.items():
             releases.sort(key=itemgetter(0))
@@ -50,12 +51,18 @@ class Board:
         nodes = list(islice(self._fitting(needs[0], until), len(needs)))
         return tuple((node, needs[0].resources) for node in nodes) if len(nodes) == len(needs) else None
 
+    def has_room(self, needs: Sequence[Need]) -> bool:
+        """Just now, whatever is reserved."""
+        return self.fit(needs, -math.inf) is not None
+
     def take(self, placement: Placement, until: float) -> None:
         for node, resources in placement:
             del self._by_free_gpus[self._free_gpus(node)][node]
             self._hold(node, resources, None)
             self._by_free_gpus[self._free_gpus(node)][node] = None
             insort(self.releases[node], (until, resources), key=itemgetter(0))
+            for count, times in self._gpu_times.items():
+                times[node] = self._gpus_free_at(node, count)
             if node in self.reserved and until > self.reserved[node][0]:
                 self.reserved[node] = self.reserved[node][0], without(self.reserved[node][1], resources)
 
@@ -87,7 +94,13 @@ class Board:
                 free[name] += resources[name]
         return free
 
-    def gpus_free_at(self, node: str, count: int) -> float:
+    def gpu_times(self, count: int) -> Mapping[str, float]:
+        """When each node has that many GPUs free."""
+        if count not in self._gpu_times:
+            self._gpu_times[count] = {node: self._gpus_free_at(node, count) for node in self.free}
+        return self._gpu_times[count]
+
+    def _gpus_free_at(self, node: str, count: int) -> float:
         free = self.free[node].get(GPUS, 0)
         if free >= count or count <= 0:
             return self.now
@@ -127,10 +140,8 @@ class Board:
     def _earliest(self, needs: Sequence[Need]) -> tuple[float, Placement] | None:
         """Goes forward in time, and looks at a node only from when it has the GPUs for the smallest rank."""
         gpus, distinct = [need.resources.get(GPUS, 0) for need in needs], self._distinct(needs)
-        times = (
-            (self.gpus_free_at(node, min(gpus)), node) for node in self.free if node not in self.reserved
-        )
-        events = [event for event in times if event[0] < math.inf]
+        times = self.gpu_times(min(gpus)).items()
+        events = [(at, node) for node, at in times if at < math.inf and node not in self.reserved]
         heapq.heapify(events)
         ready: dict[str, Resources] = {}
         while events:

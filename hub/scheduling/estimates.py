@@ -44,7 +44,7 @@ class Estimates:
             nodes = [
                 name for name in pinned or board.free if name in board.free and name not in needs[0].barred
             ]
-            self._room_times[group, gpus] = sorted(board.gpus_free_at(node, gpus) for node in nodes)
+            self._room_times[group, gpus] = sorted(map(board.gpu_times(gpus).__getitem__, nodes))
             if group not in self._slots:
                 self._slots[group] = self._gpu_slots(nodes)
         times, count = self._room_times[group, gpus], len(needs) if needs[0].apart else 1
@@ -74,10 +74,12 @@ class Estimates:
 def _take(slots: _Slots, count: int, floor: float, duration: float) -> float:
     if not 0 < count <= len(slots) or floor == math.inf:
         return math.inf
-    for _ in range(count - 1):
-        heapq.heappop(slots)
+    if count > 1:
+        for _ in range(count - 1):
+            heapq.heappop(slots)
     start = slots[0] if slots[0] > floor else floor
     heapq.heapreplace(slots, start + duration)
-    for _ in range(count - 1):
-        heapq.heappush(slots, start + duration)
+    if count > 1:
+        for _ in range(count - 1):
+            heapq.heappush(slots, start + duration)
     return start

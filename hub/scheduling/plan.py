@@ -1,7 +1,7 @@
 """One pass over the queue: admit whole gangs, reserve for the first that is blocked, and backfill."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from hub.model.nodes import Placement, Resources
@@ -10,9 +10,9 @@ from hub.scheduling.estimates import Estimates
 from hub.scheduling.order import for_backfill, in_order, overdue_runs
 from hub.scheduling.placement import can_place, may_use, without
 from hub.scheduling.preemption import Preemption
-from hub.scheduling.quotas import Quotas, in_words
+from hub.scheduling.quotas import Obstacle, Quotas, in_words
 from hub.scheduling.shapes import Shape, barring, shape_of, shortage
-from hub.scheduling.snapshot import Account, Candidate, Decisions, Holder, Reservation, Snapshot, Wait
+from hub.scheduling.snapshot import Candidate, Decisions, Holder, Reservation, Snapshot, Waiting
 
 BEHIND = "waiting behind earlier runs in the queue"
 
@@ -35,48 +35,55 @@ class _Plan:
         self._snapshot, self._now, self._decisions = snapshot, now, Decisions()
         self._board, self._quotas = Board(snapshot, now), Quotas(snapshot.policy, snapshot.running)
         self._preemption = Preemption(snapshot, self._board, self._quotas)
-        self._overdue = overdue_runs(snapshot, self._quotas, now)
-        self._overdue_ids = {run.run_id for run in self._overdue}
+        self._overdue = {run.run_id for run in overdue_runs(snapshot, self._quotas, now)}
+        self._borrowers: list[Candidate] = []
         self._shapes: dict[int, Shape] = {}
         self._running = list(snapshot.running)
-        self._preemptions = 0
-        self._closed = snapshot.closed
+        self._preemptions, self._may_preempt = 0, self._preemption.is_possible
+        self._closed, self._is_over = snapshot.closed, bool(snapshot.closed)
         self._reasons: dict[str, str] = {}
         self._promised: dict[str, float] = {}
-        self._over_quota: dict[str, tuple[Account, str | None]] = {}
-        self._quota_words: dict[tuple[Account, str | None], str] = {}
+        self._over_quota: dict[str, Obstacle] = {}
+        self._quota_words: dict[Obstacle, str] = {}
 
     def decide(self) -> Decisions:
         queue = in_order(self._snapshot, self._quotas, self._overdue, self._now)
-        for run, entitled in self._turns(queue):
-            if self._closed:
+        rest = iter(queue)
+        for run in rest:
+            self._consider(run)
+            if self._decisions.reservations or self._is_over:
                 break
-            if len(self._decisions.admitted) >= _MOST_ADMISSIONS:
-                self._again_at(self._now)
+        later = list(rest)
+        if self._board.has_free_gpus and not self._is_over:
+            later = for_backfill(later, self._overdue)
+        for run in later:
+            if self._is_over:
                 break
-            self._consider(run, entitled=entitled)
-        self._tell_the_waiting(queue)
+            if not self._waits_like_the_last(run):
+                self._consider(run)
+        for run in self._borrowers:  # they get what the others leave
+            self._consider(run, entitled=False)
+        self._decisions.waiting = self._tell_the_waiting(queue)
         return self._decisions
 
-    def _turns(self, queue: Sequence[Candidate]) -> Iterator[tuple[Candidate, bool]]:
-        """Each run, and whether it is within its quota. Those that are not get what the others leave."""
-        borrowers = []
-        for run in self._in_order_then_backfill(queue):
-            if run.preemptible and self._quotas.would_borrow(run):
-                borrowers.append((run, False))
-            else:
-                yield run, True
-        yield from borrowers
+    def _waits_like_the_last(self, run: Candidate) -> bool:
+        """The short way for most of a long queue: a run with the same needs was blocked before it."""
+        shape = self._shapes.get(id(run.needs))
+        if shape is None or not shape.shortage or not run.duration >= shape.too_long:
+            return False
+        if run.pause or run.preemptible or run.run_id in self._overdue:
+            return False
+        if self._may_preempt or (self._quotas.exist and self._quotas.obstacle(run)):
+            return False
+        self._reasons[run.run_id] = shape.shortage
+        return True
 
-    def _in_order_then_backfill(self, queue: Sequence[Candidate]) -> Iterator[Candidate]:
-        for turn, run in enumerate(queue):
-            if self._decisions.reservations:
-                rest = queue[turn:]
-                yield from for_backfill(rest, self._overdue_ids) if self._board.has_free_gpus else rest
-                return
-            yield run
-
-    def _consider(self, run: Candidate, *, entitled: bool) -> None:
+    def _consider(self, run: Candidate, *, entitled: bool = True) -> None:
+        if self._is_over:
+            return
+        if entitled and self._quotas.would_borrow(run):
+            self._borrowers.append(run)
+            return
         shape = self._shapes.get(id(run.needs)) or self._new_shape(run)
         if shape is None:
             self._reasons[run.run_id] = BEHIND
@@ -103,7 +110,7 @@ class _Plan:
             self._promised[run.run_id] = math.inf
             return shape.away
         if obstacle := self._quotas.obstacle(run):
-            if run.run_id in self._overdue_ids:  # or smaller runs could use up its quota for ever
+            if run.run_id in self._overdue:  # or smaller runs could use up its quota for ever
                 self._quotas.charge(run)
             self._over_quota[run.run_id] = obstacle
             if obstacle not in self._quota_words:
@@ -112,7 +119,8 @@ class _Plan:
                 )
             return self._quota_words[obstacle]
         if run.pause and run.pause.until > self._now:
-            self._closed = BEHIND if run.pause.blocks else None
+            if run.pause.blocks:
+                self._closed, self._is_over = BEHIND, True
             self._again_at(run.pause.until)
             return run.pause.reason
         return None
@@ -136,16 +144,17 @@ class _Plan:
         self._running.append(
             Holder(run.run_id, placement, run.owner, run.gpus, self._now, until, 0, run.kind, run.preemptible)
         )
+        if len(self._decisions.admitted) >= _MOST_ADMISSIONS:
+            self._is_over = True
+            self._again_at(self._now)
 
     def _insist(self, run: Candidate, shape: Shape) -> str:
         """Make or keep room for a blocked run, as far as it has a right to. Says what it waits for."""
-        if self._preemption.is_possible and self._preempt(run, shape):
+        if self._may_preempt and self._preempt(run, shape):
             return "waiting for preempted runs to stop"
-        first, shape.first = shape.first, False
-        if first:
-            shape.shortage = shortage(run.needs, shape, self._board.free)
-        if not first and run.run_id not in self._overdue_ids:
+        if shape.shortage and run.run_id not in self._overdue:
             return shape.shortage
+        shape.shortage = shape.shortage or shortage(run.needs, shape, self._board)
         if self._snapshot.tenants and not can_place(shape.needs, self._beside_tenants):
             shape.shortage = "waiting for other tenants' pods to leave room"
             if run.since + _TENANT_PATIENCE <= self._now:
@@ -166,13 +175,14 @@ class _Plan:
         rivals = (
             may_use(need, node, capacity[node]) for node in self._board.reserved for need in shape.needs
         )
-        return run.run_id in self._overdue_ids or not any(rivals)
+        return run.run_id in self._overdue or not any(rivals)
 
     def _preempt(self, run: Candidate, shape: Shape) -> bool:
         standing = run.priority - 0.5 * self._quotas.yields(run)
-        if standing <= shape.hopeless_up_to or self._preemptions >= _MOST_PREEMPTIONS:
+        if standing <= shape.hopeless_up_to:
             return False
         self._preemptions += 1
+        self._may_preempt = self._preemptions < _MOST_PREEMPTIONS
         eviction = self._preemption.make_way(run, shape.needs)
         if eviction is None:
             shape.hopeless_up_to = standing
@@ -191,17 +201,21 @@ class _Plan:
     def _again_at(self, moment: float) -> None:
         self._decisions.again_at = min(self._decisions.again_at, moment)
 
-    def _tell_the_waiting(self, queue: Sequence[Candidate]) -> None:
-        decisions, estimates = self._decisions, Estimates(self._board, self._snapshot.policy, self._running)
-        left = (r for r in queue if r.run_id not in decisions.admitted and r.run_id not in decisions.refused)
-        for position, run in enumerate(left, 1):
-            if self._closed and run.run_id not in self._reasons:
-                start = math.inf
-            elif run.run_id in self._promised:
-                start = self._promised[run.run_id]
-                estimates.next(run, start)
-            elif run.run_id in self._over_quota:
-                start = estimates.next_within(run, *self._over_quota[run.run_id])
+    def _tell_the_waiting(self, queue: Sequence[Candidate]) -> Waiting:
+        estimates = Estimates(self._board, self._snapshot.policy, self._running)
+        decided = self._decisions.admitted.keys() | self._decisions.refused.keys()
+        run_ids, starts, special = [], [], {*decided, *self._promised, *self._over_quota}
+        for run in queue:
+            if (run_id := run.run_id) not in special:
+                start = (
+                    math.inf if self._closed else estimates.next(run, run.pause.until if run.pause else 0.0)
+                )
+            elif run_id in decided:
+                continue
+            elif run_id in self._promised:
+                estimates.next(run, start := self._promised[run_id])
             else:
-                start = estimates.next(run, run.pause.until if run.pause else 0.0)
-            decisions.waiting[run.run_id] = Wait(position, self._reasons.get(run.run_id, self._closed), start)
+                start = estimates.next_within(run, *self._over_quota[run_id])
+            run_ids.append(run_id)
+            starts.append(start)
+        return Waiting(run_ids, [self._reasons.get(run_id, self._closed) for run_id in run_ids], starts)

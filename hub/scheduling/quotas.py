@@ -1,23 +1,26 @@
 """What each user and team holds, against what it may."""
 
-import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 
 from hub.model.job import Job
 from hub.model.nodes import GPUS, show_amount
 from hub.scheduling.snapshot import Account, Candidate, Holder, Owner, Policy, Quota
 
+# Whose quota holds a run back, with the kind if it is the number of runs.
+Obstacle = tuple[Account, str | None]
+
 
 class _Book:
     """`firm` GPUs are held by runs that cannot be preempted."""
 
-    __slots__ = ("account", "firm", "gpus", "quota", "runs")
+    __slots__ = ("account", "firm", "gpus", "obstacles", "quota", "runs")
 
     def __init__(self, account: Account, quota: Quota) -> None:
         self.account, self.quota = account, quota
         self.gpus = self.firm = 0
-        self.runs: Counter[str] = Counter()
+        self.obstacles: dict[str | None, Obstacle] = {}  # shared by all runs that they hold back
+        self.runs: defaultdict[str, int] = defaultdict(int)
 
     def lacks_gpus(self, held: int, more: int) -> bool:
         return more > 0 and self.quota.gpus is not None and held + more > self.quota.gpus
@@ -27,13 +30,16 @@ class Quotas:
     def __init__(self, policy: Policy, running: Iterable[Holder]) -> None:
         self._policy = policy
         self._books: dict[Account, _Book] = {}
-        self._by_owner: dict[tuple[str, str | None], list[_Book]] = {}
+        self._by_owner: dict[Owner, list[_Book]] = {}
+        self.exist = bool(policy.quotas) or policy.each_user != Quota()
+        self.held: defaultdict[Owner, int] = defaultdict(int)  # before this plan
         self.borrowers: set[str] = set()  # preemptible runs that are beyond a quota
         preemptible = []
         for holder in running:
+            self.held[holder.owner] += holder.gpus
             if holder.preemptible:
                 preemptible.append(holder)
-            else:
+            elif self.exist:
                 self.charge(holder)
         for holder in sorted(preemptible, key=lambda holder: (-holder.priority, holder.since)):
             if self.would_borrow(holder):
@@ -55,20 +61,19 @@ class Quotas:
         """Whether it is preemptible and has no quota to protect it."""
         return run.preemptible and all(book.quota.gpus is None for book in self._limits(run.owner))
 
-    def obstacle(self, run: Candidate) -> tuple[Account, str | None] | None:
-        """Whose quota holds the run back, with the kind if it is the number of runs."""
+    def obstacle(self, run: Candidate) -> Obstacle | None:
         for book in self._limits(run.owner):
-            if book.runs[run.kind] >= book.quota.runs.get(run.kind, math.inf):
-                return book.account, run.kind
+            if run.kind in book.quota.runs and book.runs[run.kind] >= book.quota.runs[run.kind]:
+                return book.obstacles.setdefault(run.kind, (book.account, run.kind))
             if not run.preemptible and book.lacks_gpus(book.firm, run.gpus):
-                return book.account, None
+                return book.obstacles.setdefault(None, (book.account, None))
         return None
 
     def _limits(self, owner: Owner) -> list[_Book]:
-        books = self._by_owner.get((owner.user, owner.team))
+        books = self._by_owner.get(owner)
         if books is None:
             quotas = {account: self._policy.quota(account) for account in owner.accounts}
-            books = self._by_owner[owner.user, owner.team] = [
+            books = self._by_owner[owner] = [
                 self._books.setdefault(account, _Book(account, quota))
                 for account, quota in quotas.items()
                 if quota != Quota()
@@ -95,13 +100,3 @@ def why_never(policy: Policy, owner: Owner, job: Job) -> str | None:
         return in_words(policy, *obstacle)
     asked = f"the run asks for {show_amount(GPUS, run.gpus)}"
     return f"{asked}, but {in_words(policy, *obstacle)}; a `preemptible` run may go beyond that"
-
-
-def held_gpus(running: Iterable[Holder]) -> dict[Account, int]:
-    by_owner: defaultdict[tuple[str, str | None], int] = defaultdict(int)
-    for holder in running:
-        by_owner[holder.owner.user, holder.owner.team] += holder.gpus
-    held: Counter[Account] = Counter()
-    for owner, gpus in by_owner.items():
-        held.update(dict.fromkeys(Owner(*owner).accounts, gpus))
-    return held

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
-from hub.model.nodes import GPUS, Need, Node, Resources, show_amount
+from hub.model.nodes import GPUS, Need, Node, show_amount
 from hub.scheduling.board import Board
 from hub.scheduling.placement import can_place, why_impossible
 
@@ -21,7 +21,6 @@ class Shape:
     too_long: float = math.nan  # a duration for which it has been found not to fit now
     shortage: str = ""
     hopeless_up_to: float = -math.inf  # a priority at which preemption has been found not to help
-    first: bool = True
 
 
 def shape_of(needs: Sequence[Need], nodes: Sequence[Node], board: Board, avoided: Set[str]) -> Shape:
@@ -45,12 +44,12 @@ def barring(needs: Sequence[Need], nodes: Set[str]) -> Sequence[Need]:
     return [need if need.node or need.tied else replace(need, barred=bars[id(need.barred)]) for need in needs]
 
 
-def shortage(asked: Sequence[Need], shape: Shape, free: Mapping[str, Resources]) -> str:
-    if can_place(shape.needs, free):
+def shortage(asked: Sequence[Need], shape: Shape, board: Board) -> str:
+    if board.has_room(shape.needs):
         return "waiting because what is free is kept for a run ahead of it, which it could delay"
-    if shape.needs is not asked and can_place(asked, free):
+    if shape.needs is not asked and board.has_room(asked):
         return "waiting because only nodes that keep failing runs are free"
     only_gpus = [replace(need, resources={GPUS: need.resources.get(GPUS, 0)}) for need in shape.needs]
-    if can_place(only_gpus, free):
+    if board.has_room(only_gpus):
         return "waiting for other resources than GPUs, such as CPUs or memory, to come free"
     return f"waiting for {show_amount(GPUS, sum(need.resources[GPUS] for need in only_gpus))} to come free"

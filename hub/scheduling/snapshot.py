@@ -1,7 +1,7 @@
 """What the planner is given, and what it answers. Times are in seconds, and infinite where unknown."""
 
 import math
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -11,8 +11,7 @@ from hub.model.nodes import Need, Node, Placement, Resources
 Account = tuple[Literal["user", "team"], str]
 
 
-@dataclass(frozen=True, slots=True)
-class Owner:
+class Owner(NamedTuple):
     user: str
     team: str | None = None
 
@@ -108,6 +107,26 @@ class Wait(NamedTuple):
     start: float
 
 
+class Waiting(Mapping[str, Wait]):
+    """By run, in the queue's order. An object for each would set off the collector, and so a stall."""
+
+    def __init__(
+        self, run_ids: Sequence[str] = (), reasons: Sequence[str | None] = (), starts: Sequence[float] = ()
+    ) -> None:
+        self._places = dict(zip(run_ids, range(len(run_ids)), strict=True))
+        self._reasons, self._starts = reasons, starts
+
+    def __getitem__(self, run_id: str) -> Wait:
+        place = self._places[run_id]
+        return Wait(place + 1, self._reasons[place], self._starts[place])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+
 @dataclass(frozen=True, slots=True)
 class Reservation:
     run_id: str
@@ -121,7 +140,7 @@ class Decisions:
 
     admitted: dict[str, Placement] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)
-    waiting: dict[str, Wait] = field(default_factory=dict)
+    waiting: Waiting = field(default_factory=Waiting)
     evicted: list[str] = field(default_factory=list)
     reservations: list[Reservation] = field(default_factory=list)
     again_at: float = math.inf  # when the same snapshot would give another plan

@@ -3,7 +3,7 @@
 import itertools
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from operator import itemgetter
 
 from hub.model.run import Run, State
 
@@ -24,8 +24,8 @@ class QueueIndex:
     def __len__(self) -> int:
         return sum(map(len, self._waiting.values()))
 
-    def in_order(self, pool: str) -> Iterator[str]:
-        return (run_id for _, _, run_id in self._waiting[pool])
+    def in_order(self, pool: str) -> list[str]:
+        return list(map(itemgetter(2), self._waiting[pool]))
 
     def position(self, run: Run) -> int | None:
         """By age, within its pool, from 1."""

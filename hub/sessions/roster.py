@@ -61,11 +61,13 @@ class Roster:
 
     async def queue(self, pool: str, refused: dict[str, str]) -> list[Candidate]:
         """Oldest first. `refused` gets those that the settings, changed since, no longer allow."""
-        nodes, run_ids = self._pools[pool].nodes(), list(self._ledger.queue.in_order(pool))
+        nodes, run_ids = self._pools[pool].nodes(), self._ledger.queue.in_order(pool)
         if self._known[pool].nodes is not nodes or len(self._known[pool].by_job) > 2 * len(run_ids) + 100:
             self._known[pool] = _Known(nodes)
         known, since = self._known[pool], time.monotonic()
-        for run_id in [run_id for run_id in run_ids if run_id not in known.candidates]:
+        for run_id in run_ids if len(known.candidates) < len(run_ids) else ():
+            if run_id in known.candidates:
+                continue
             if (run := self._ledger.runs.get(run_id)) and run.state is State.QUEUED:
                 try:
                     known.candidates[run_id] = _candidate(run, self._needs(run.job, known))

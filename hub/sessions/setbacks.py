@@ -49,6 +49,8 @@ class Setbacks:
 
     def applied_to(self, queue: Sequence[Candidate]) -> Sequence[Candidate]:
         paused = self._setbacks.keys() | self._uncleared
+        if not paused:
+            return queue
         return [replace(run, pause=self.pause(run.run_id)) if run.run_id in paused else run for run in queue]
 
     def _shorten_pauses(self) -> None:

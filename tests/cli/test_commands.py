@@ -1,6 +1,7 @@
 """The command line against a real hub, which it finds in its folder."""
 
 import json
+import re
 import stat
 import subprocess
 import sys
@@ -64,6 +65,20 @@ def test_on_a_terminal_it_shows_the_queue_live_bars_and_rides_out_a_kill(local, 
     for rank in ("[0]", "[1]"):
         assert [line[4:9] for line in screen.lines if line.startswith(rank)] == ["loadi", "100%|", "saved"]
     assert screen.lines[-1] == "t: succeeded"
+
+
+def test_the_queue_can_be_seen_and_steered(local, trainhub):
+    trainhub("run", "-d", "-t", "busy", "--nodes=2", "--gpus=4", "--time-limit=1h", local.gate())
+    for task in ("first", "second"):
+        trainhub("run", "-d", "-t", task, "--gpus=1", "--preemptible", "--deadline=2030-01-01", "true")
+    assert "now -3" in trainhub("priority", "first", "-3").stdout
+    assert "now 1h30m, until" in trainhub("extend", "busy", "30m").stdout
+    assert re.search(r"1 +second .* by .*waiting for 1 GPU.*\n2 +first .* -3 ", trainhub("queue").stdout)
+
+    trainhub("pause", "--reason", "new drivers")
+    assert trainhub("queue").stdout.startswith("Admission is paused in main: new drivers\n")
+    trainhub("resume")
+    assert json.loads(trainhub("queue", "--json").stdout)["paused"] == {}
 
 
 def test_ctrl_c_detaches_and_says_how_to_come_back(local, trainhub, terminal):
