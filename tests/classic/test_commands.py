@@ -65,7 +65,7 @@ def test_runs_start_in_order_of_arrival_and_a_queued_one_can_be_stopped(local, b
     hub.join(1).start(local.gate(), on(3)).expect(10, 12)
     large, small = hub.join(2), hub.join(3)
     large.start("true", on(4)).expect(10, 11)
-    assert "behind earlier runs" in small.start("true", on(1)).expect(10, 11)["log"]
+    assert "kept for a run ahead" in small.start("true", on(1)).expect(10, 11)["log"]
 
     large.send(command="STOP")
     assert large.expect(14)["log"] == "the run was stopped on request"
