@@ -6,6 +6,7 @@ The trace's columns are submit_minute, team, gpus, minutes and limit_minutes.
 """
 
 import argparse
+import math
 import random
 import sqlite3
 import statistics
@@ -58,12 +59,13 @@ def compare(jobs: Sequence[TraceJob], nodes: int) -> None:
     ):
         print(f"  {name}: {ours:.0f} min; first-come {theirs:.0f} min; ratio {ours / (theirs or 1):.2f}")
     errors = sorted((estimate - outcome.started[name]) / 60 for name, estimate in outcome.estimated.items())
-    if len(errors) > 1:
+    print(f"  {errors.count(math.inf)} of the {len(errors)} that waited were given no estimate at submission")
+    if len(errors := [error for error in errors if error < math.inf]) > 1:
         tenths, in_time = (
             statistics.quantiles(errors, n=10),
             sum(error >= 0 for error in errors) / len(errors),
         )
-        print(f"  of {len(errors)} that waited, {in_time:.1%} started by the estimate given at submission")
+        print(f"  of the others, {in_time:.1%} started by their estimate")
         print(
             f"  estimate less start: median {tenths[4]:.0f} min; {tenths[0]:.0f} to {tenths[8]:.0f} for 80 %"
         )

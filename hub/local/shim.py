@@ -15,6 +15,8 @@ import time
 PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
 HELD_BYTES = 2**24
+# Blocked from the start and then waited for, so that none comes too early or slips past a handler.
+AWAITED = {signal.SIGCHLD, signal.SIGTERM, signal.SIGUSR1}
 
 prctl = ctypes.CDLL(None).prctl
 
@@ -59,6 +61,7 @@ def start(command: list[str]) -> int:
         prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
         for ignored in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP):
             signal.signal(ignored, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, AWAITED)
         os.execvp(command[0], command)
     finally:
         os._exit(127)
@@ -92,7 +95,6 @@ def sweep() -> None:
 
 def keep_log(folder: str, pipe: int, done: _thread.LockType) -> None:
     """Copy the runner's log to its file. Written directly, a full disk would lose bytes and kill the job."""
-    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     try:
         file = os.open(f"{folder}/kept", os.O_WRONLY | os.O_APPEND)
         while held := bytearray(os.read(pipe, 2**20)):
@@ -120,6 +122,18 @@ def hold_more(folder: str, pipe: int, held: bytearray) -> None:
     time.sleep(0.001 if len(held) > before else 0.1)
 
 
+def await_exit(folder: str, runner: int) -> int:
+    while True:
+        signum = signal.sigwait(AWAITED)
+        if signum == signal.SIGTERM:
+            write_when_there_is_room(f"{folder}/terminated", "")
+        if signum != signal.SIGCHLD:
+            os.kill(runner, signal.SIGTERM if signum == signal.SIGTERM else signal.SIGKILL)
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] == runner:
+                return os.waitstatus_to_exitcode(ended[1])
+
+
 def supervise(folder: str, command: list[str]) -> None:
     prctl(PR_SET_CHILD_SUBREAPER, 1)
     writer = os.open(f"{folder}/log", os.O_RDWR)  # so that the pipe ends only when the rank has
@@ -127,25 +141,15 @@ def supervise(folder: str, command: list[str]) -> None:
     runner = start(command)
     log_kept.acquire()
     _thread.start_new_thread(keep_log, (folder, reader, log_kept))
-
-    def on_terminate(*_: object) -> None:
-        write(f"{folder}/terminated", "")
-        os.kill(runner, signal.SIGTERM)
-
-    signal.signal(signal.SIGTERM, on_terminate)
-    signal.signal(signal.SIGUSR1, lambda *_: os.kill(runner, signal.SIGKILL))
-    while (ended := os.wait())[0] != runner:
-        pass
-    for handled in (signal.SIGTERM, signal.SIGUSR1):
-        signal.signal(handled, signal.SIG_IGN)
+    code = await_exit(folder, runner)
     sweep()
     os.close(writer)
     log_kept.acquire()
-    code = os.waitstatus_to_exitcode(ended[1])
     write_when_there_is_room(f"{folder}/exit", str(code if code >= 0 else 128 - code))
 
 
 def main(folder: str, *command: str) -> None:
+    signal.pthread_sigmask(signal.SIG_BLOCK, AWAITED)
     if os.fork() or not claim(folder):  # the fork leaves the hub no child to reap
         return
     # The hub reads this process's output to its end, and so learns that the folder is there.

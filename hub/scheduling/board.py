@@ -4,7 +4,7 @@ import heapq
 import math
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import islice
 from operator import itemgetter
 
@@ -66,24 +66,33 @@ class Board:
             if node in self.reserved and until > self.reserved[node][0]:
                 self.reserved[node] = self.reserved[node][0], without(self.reserved[node][1], resources)
 
-    def reserve(self, needs: Sequence[Need]) -> tuple[float, list[str]]:
+    def reserve(self, needs: Sequence[Need]) -> tuple[float, list[str]] | None:
         """Keep the nodes on which the gang can start soonest.
 
         If that waits on a run with no time limit, nobody can tell which nodes they will be. All that the gang
-        could use are then kept, for as long as it takes.
+        could use are then kept, for as long as it takes. None if it waits only on an earlier reservation.
         """
-        if found := self._earliest(needs):
+        if found := self._earliest(needs, self.reserved):
             at, placement = found
             for node in dict(placement):
                 wanted = total([resources for name, resources in placement if name == node])
                 self.reserved[node] = at, without(self.free_at(node, at), wanted)
             return at, list(dict(placement))
+        if self.reserved and self._earliest(needs, ()):
+            return None
         nodes = []
         for node in self.capacity.keys() - self.reserved.keys():
             if its := [n.resources for n in self._distinct(needs) if may_use(n, node, self.capacity[node])]:
                 self.reserved[node] = -math.inf, without(self.free[node], total(its))
                 nodes.append(node)
         return math.inf, nodes
+
+    def competes(self, needs: Sequence[Need]) -> bool:
+        """Whether the gang could use any node that is reserved."""
+        return any(may_use(need, node, self.capacity[node]) for node in self.reserved for need in needs)
+
+    def is_kept_without_end(self, node: str) -> bool:
+        return node in self.reserved and self.reserved[node][0] == -math.inf
 
     def free_at(self, node: str, moment: float) -> Resources:
         free = dict(self.free[node])
@@ -137,11 +146,11 @@ class Board:
     def _distinct(self, needs: Sequence[Need]) -> Sequence[Need]:
         return needs[:1] if are_interchangeable(needs) else needs
 
-    def _earliest(self, needs: Sequence[Need]) -> tuple[float, Placement] | None:
+    def _earliest(self, needs: Sequence[Need], taken: Container[str]) -> tuple[float, Placement] | None:
         """Goes forward in time, and looks at a node only from when it has the GPUs for the smallest rank."""
         gpus, distinct = [need.resources.get(GPUS, 0) for need in needs], self._distinct(needs)
         times = self.gpu_times(min(gpus)).items()
-        events = [(at, node) for node, at in times if at < math.inf and node not in self.reserved]
+        events = [(at, node) for node, at in times if at < math.inf and node not in taken]
         heapq.heapify(events)
         ready: dict[str, Resources] = {}
         while events:

@@ -44,6 +44,7 @@ class Estimates:
             nodes = [
                 name for name in pinned or board.free if name in board.free and name not in needs[0].barred
             ]
+            nodes = [name for name in nodes if not board.is_kept_without_end(name)]
             self._room_times[group, gpus] = sorted(map(board.gpu_times(gpus).__getitem__, nodes))
             if group not in self._slots:
                 self._slots[group] = self._gpu_slots(nodes)

@@ -1,41 +1,59 @@
 """The order in which waiting runs are tried: by priority, then by recent use, then by age."""
 
+import heapq
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence, Set
-from itertools import takewhile
+from collections.abc import Callable, Mapping, Sequence, Set
+from functools import partial
 from operator import attrgetter
 
+from hub.model.nodes import GPUS
 from hub.scheduling.quotas import Quotas
 from hub.scheduling.snapshot import Account, Candidate, Owner, Policy, Snapshot
 
 # GPUs that are held, or that runs further ahead will take, count as this many seconds of use. So users
 # with like records take turns.
 _ADVANCE = 3600.0
+# These were chosen with benchmarks/scheduler.py, over pools of several sizes.
+_OVERDUE_PLACES = 1, 4
+_SHARE_OF_BACKLOG = 0.2
+_LEAST_SHARE_OF_PATIENCE = 0.1
 
 
-def overdue_runs(snapshot: Snapshot, quotas: Quotas, now: float) -> list[Candidate]:
-    """Those that go ahead of fair share, for having waited longer than the policy's patience.
+def overdue_runs(
+    snapshot: Snapshot, quotas: Quotas, has_nodes: Callable[[Candidate], bool], now: float
+) -> list[Candidate]:
+    """Those that go ahead of fair share, for having waited too long.
 
-    Only a user's oldest run of each greater size does, and only if none as large was admitted within that
-    time. Otherwise a long sweep would be overdue as a whole, and fair share would end when it is needed most.
+    A user has only a few such places for runs of a size, and those that were admitted lately hold them too.
+    Otherwise a long sweep would be overdue as a whole, and fair share would end when it is needed most.
     """
-    policy, overdue = snapshot.policy, []
-    # Both are by whether a run has several ranks.
-    lately = now - policy.patience, now - policy.multi_node_patience
-    largest: tuple[dict[str, int], ...] = {}, {}
+    # Both are by whether a run has several ranks. The heaps hold each user's largest sizes.
+    lately = now - snapshot.policy.patience, now - _multi_node_patience(snapshot)
+    places = [defaultdict[str, list[int]](partial(list, [-1] * count)) for count in _OVERDUE_PLACES]
     for holder in snapshot.running:
-        wide = len(holder.placement) > 1
-        if holder.since > lately[wide] and holder.gpus > largest[wide].get(holder.owner.user, -1):
-            largest[wide][holder.owner.user] = holder.gpus
-    latest = max(lately)
-    for run in takewhile(lambda run: run.since <= latest, snapshot.queue):
-        wide = len(run.needs) > 1
-        is_first = run.since <= lately[wide] and run.gpus > largest[wide].get(run.owner.user, -1)
-        if is_first and not (run.pause and run.pause.until > now) and not quotas.yields(run):
-            largest[wide][run.owner.user] = run.gpus
-            overdue.append(run)
+        if holder.since > lately[wide := len(holder.placement) > 1]:
+            heapq.heappushpop(places[wide][holder.owner.user], holder.gpus)
+    overdue, latest = [], max(lately)
+    for run in snapshot.queue:
+        if run.since > latest:
+            break
+        if run.since <= lately[wide := len(run.needs) > 1] and run.gpus > places[wide][run.owner.user][0]:
+            paused = run.pause and run.pause.until > now
+            if not paused and not quotas.yields(run) and has_nodes(run):
+                heapq.heapreplace(places[wide][run.owner.user], run.gpus)
+                overdue.append(run)
     return overdue
+
+
+def _multi_node_patience(snapshot: Snapshot) -> float:
+    """Shorter while little is queued, since draining nodes for a gang then costs the others little."""
+    most, gpus = snapshot.policy.multi_node_patience, sum(n.capacity.get(GPUS, 0) for n in snapshot.nodes)
+    enough, work = most * gpus / _SHARE_OF_BACKLOG, 0.0
+    for run in snapshot.queue:
+        if run.gpus and (work := work + run.gpus * run.duration) >= enough:
+            return most
+    return most * max(_LEAST_SHARE_OF_PATIENCE, work / (enough or 1))
 
 
 def in_order(snapshot: Snapshot, quotas: Quotas, overdue: Set[str], now: float) -> list[Candidate]:
@@ -53,11 +71,11 @@ def in_order(snapshot: Snapshot, quotas: Quotas, overdue: Set[str], now: float) 
     return ordered
 
 
-def for_backfill(runs: Sequence[Candidate], overdue: Set[str]) -> list[Candidate]:
+def for_backfill(runs: Sequence[Candidate], fixed: Set[str]) -> list[Candidate]:
     """Each user keeps its turns, and spends them on its smallest runs first, unless it has set deadlines."""
     turns: defaultdict[tuple[Owner, int, bool], list[int]] = defaultdict(list)
     for turn, run in enumerate(runs):
-        if run.run_id not in overdue:
+        if run.run_id not in fixed:
             turns[run.owner, run.priority, run.preemptible].append(turn)
     sizes, deadlines = [run.duration * (run.gpus or 1) for run in runs], [run.deadline for run in runs]
     result = list(runs)

@@ -8,19 +8,20 @@ from hub.model.nodes import Placement, Resources
 from hub.scheduling.board import Board
 from hub.scheduling.estimates import Estimates
 from hub.scheduling.order import for_backfill, in_order, overdue_runs
-from hub.scheduling.placement import can_place, may_use, without
-from hub.scheduling.preemption import Preemption
+from hub.scheduling.placement import can_place, without
+from hub.scheduling.preemption import Eviction, Preemption
 from hub.scheduling.quotas import Obstacle, Quotas, in_words
-from hub.scheduling.shapes import Shape, barring, shape_of, shortage
+from hub.scheduling.shapes import Shape, Shapes, barring, shortage
 from hub.scheduling.snapshot import Candidate, Decisions, Holder, Reservation, Snapshot, Waiting
 
 BEHIND = "waiting behind earlier runs in the queue"
+_PREEMPTING = "waiting for preempted runs to stop"
 
 # Bounds on one plan's work. After the first, the next plan goes on at once.
 _MOST_ADMISSIONS = 256
-_MOST_SHAPES = 200
 _MOST_RESERVATIONS = 8
 _MOST_PREEMPTIONS = 8
+_MOST_TRIES_TO_PREEMPT = 64
 # How long a run that only other tenants' pods keep out may hold up the queue. They may never go.
 _TENANT_PATIENCE = 600.0
 
@@ -35,11 +36,13 @@ class _Plan:
         self._snapshot, self._now, self._decisions = snapshot, now, Decisions()
         self._board, self._quotas = Board(snapshot, now), Quotas(snapshot.policy, snapshot.running)
         self._preemption = Preemption(snapshot, self._board, self._quotas)
-        self._overdue = {run.run_id for run in overdue_runs(snapshot, self._quotas, now)}
+        self._shapes = Shapes(snapshot, self._board)
+        self._overdue = {
+            run.run_id for run in overdue_runs(snapshot, self._quotas, self._shapes.has_nodes, now)
+        }
         self._borrowers: list[Candidate] = []
-        self._shapes: dict[int, Shape] = {}
         self._running = list(snapshot.running)
-        self._preemptions, self._may_preempt = 0, self._preemption.is_possible
+        self._tries_to_preempt, self._may_preempt = 0, self._preemption.is_possible
         self._closed, self._is_over = snapshot.closed, bool(snapshot.closed)
         self._reasons: dict[str, str] = {}
         self._promised: dict[str, float] = {}
@@ -48,14 +51,21 @@ class _Plan:
 
     def decide(self) -> Decisions:
         queue = in_order(self._snapshot, self._quotas, self._overdue, self._now)
-        rest = iter(queue)
+        if self._snapshot.claims and not self._is_over:
+            served = {
+                run.run_id for run in queue if run.run_id in self._snapshot.claims and self._honour(run)
+            }
+            queue.sort(key=lambda run: run.run_id not in served)
+            rest = iter(queue[len(served) :])
+        else:
+            rest = iter(queue)
         for run in rest:
             self._consider(run)
             if self._decisions.reservations or self._is_over:
                 break
         later = list(rest)
         if self._board.has_free_gpus and not self._is_over:
-            later = for_backfill(later, self._overdue)
+            later = for_backfill(later, self._overdue | self._for_other_nodes(later))
         for run in later:
             if self._is_over:
                 break
@@ -65,6 +75,23 @@ class _Plan:
             self._consider(run, entitled=False)
         self._decisions.waiting = self._tell_the_waiting(queue)
         return self._decisions
+
+    def _honour(self, run: Candidate) -> bool:
+        shape = self._shapes.of(run)
+        if shape is None or self._quotas.obstacle(run) or (run.pause and run.pause.until > self._now):
+            return False
+        if placement := self._board.fit(shape.needs, self._now + run.duration):
+            self._admit(run, placement)
+            return True
+        if eviction := self._preemption.resume(self._snapshot.claims[run.run_id]):
+            self._claim(run, eviction)
+        return eviction is not None
+
+    def _for_other_nodes(self, runs: Sequence[Candidate]) -> set[str]:
+        """They are behind no reservation, so they stay in their order."""
+        distinct = {id(run.needs): run.needs for run in runs}
+        others = {key for key, needs in distinct.items() if not self._board.competes(needs)}
+        return {run.run_id for run in runs if id(run.needs) in others} if others else set()
 
     def _waits_like_the_last(self, run: Candidate) -> bool:
         """The short way for most of a long queue: a run with the same needs was blocked before it."""
@@ -84,12 +111,13 @@ class _Plan:
         if entitled and self._quotas.would_borrow(run):
             self._borrowers.append(run)
             return
-        shape = self._shapes.get(id(run.needs)) or self._new_shape(run)
-        if shape is None:
+        if run.vetted and (reason := self._lack_of_quota(run)):
+            self._reasons[run.run_id] = reason
+        elif (shape := self._shapes.of(run)) is None:
             self._reasons[run.run_id] = BEHIND
         elif shape.impossible and not run.vetted:
             self._decisions.refused[run.run_id] = shape.impossible
-        elif reason := self._obstacle(run, shape):
+        elif reason := shape.away or (None if run.vetted else self._lack_of_quota(run)) or self._pause(run):
             self._reasons[run.run_id] = reason
         elif placement := self._fit(run, shape):
             self._admit(run, placement)
@@ -98,32 +126,25 @@ class _Plan:
         else:
             self._reasons[run.run_id] = "waiting for idle GPUs, since it is beyond a quota"
 
-    def _new_shape(self, run: Candidate) -> Shape | None:
-        if len(self._shapes) >= _MOST_SHAPES + len(self._decisions.admitted):
-            return None
-        shape = shape_of(run.needs, self._snapshot.nodes, self._board, self._snapshot.avoided)
-        return self._shapes.setdefault(id(run.needs), shape)
+    def _lack_of_quota(self, run: Candidate) -> str | None:
+        obstacle = self._quotas.obstacle(run)
+        if obstacle is None:
+            kept = self._quotas.is_kept_from(run, self._now + run.duration)
+            return "waiting because what is left of its quota is kept for a run ahead of it" if kept else None
+        if run.run_id in self._overdue:
+            self._quotas.keep(run, -math.inf, only=obstacle[0])
+        self._over_quota[run.run_id] = obstacle
+        if obstacle not in self._quota_words:
+            self._quota_words[obstacle] = f"waiting for quota: {in_words(self._snapshot.policy, *obstacle)}"
+        return self._quota_words[obstacle]
 
-    def _obstacle(self, run: Candidate, shape: Shape) -> str | None:
-        """What it waits for other than room. Of these only a pause can hold up other runs."""
-        if shape.away:
-            self._promised[run.run_id] = math.inf
-            return shape.away
-        if obstacle := self._quotas.obstacle(run):
-            if run.run_id in self._overdue:  # or smaller runs could use up its quota for ever
-                self._quotas.charge(run)
-            self._over_quota[run.run_id] = obstacle
-            if obstacle not in self._quota_words:
-                self._quota_words[obstacle] = (
-                    f"waiting for quota: {in_words(self._snapshot.policy, *obstacle)}"
-                )
-            return self._quota_words[obstacle]
-        if run.pause and run.pause.until > self._now:
-            if run.pause.blocks:
-                self._closed, self._is_over = BEHIND, True
-            self._again_at(run.pause.until)
-            return run.pause.reason
-        return None
+    def _pause(self, run: Candidate) -> str | None:
+        if run.pause is None or run.pause.until <= self._now:
+            return None
+        if run.pause.blocks:
+            self._closed, self._is_over = BEHIND, True
+        self._again_at(run.pause.until)
+        return run.pause.reason
 
     def _fit(self, run: Candidate, shape: Shape) -> Placement | None:
         if run.duration >= shape.too_long:
@@ -147,11 +168,12 @@ class _Plan:
         if len(self._decisions.admitted) >= _MOST_ADMISSIONS:
             self._is_over = True
             self._again_at(self._now)
+        self._shapes.note_fit(run)
 
     def _insist(self, run: Candidate, shape: Shape) -> str:
         """Make or keep room for a blocked run, as far as it has a right to. Says what it waits for."""
         if self._may_preempt and self._preempt(run, shape):
-            return "waiting for preempted runs to stop"
+            return _PREEMPTING
         if shape.shortage and run.run_id not in self._overdue:
             return shape.shortage
         shape.shortage = shape.shortage or shortage(run.needs, shape, self._board)
@@ -160,38 +182,41 @@ class _Plan:
             if run.since + _TENANT_PATIENCE <= self._now:
                 return shape.shortage
             self._again_at(run.since + _TENANT_PATIENCE)
-        if self._may_reserve(run, shape):
-            at, nodes = self._board.reserve(shape.needs)
+        if self._may_reserve(run, shape) and (reserved := self._board.reserve(shape.needs)):
+            at, nodes = reserved
             self._decisions.reservations.append(Reservation(run.run_id, at, frozenset(nodes)))
-            self._quotas.charge(run)  # later runs must not use up its quota meanwhile
-            self._promised.update({run.run_id: at} if nodes else {})
+            self._quotas.keep(run, at if at < math.inf else -math.inf)
+            self._promised[run.run_id] = at
         return shape.shortage
 
     def _may_reserve(self, run: Candidate, shape: Shape) -> bool:
         """The first blocked run among those that compete for the same nodes may, and so may overdue ones."""
         if len(self._decisions.reservations) >= _MOST_RESERVATIONS:
             return False
-        capacity = self._board.capacity
-        rivals = (
-            may_use(need, node, capacity[node]) for node in self._board.reserved for need in shape.needs
-        )
-        return run.run_id in self._overdue or not any(rivals)
+        return run.run_id in self._overdue or not self._board.competes(shape.needs)
 
     def _preempt(self, run: Candidate, shape: Shape) -> bool:
         standing = run.priority - 0.5 * self._quotas.yields(run)
         if standing <= shape.hopeless_up_to:
             return False
-        self._preemptions += 1
-        self._may_preempt = self._preemptions < _MOST_PREEMPTIONS
-        eviction = self._preemption.make_way(run, shape.needs)
-        if eviction is None:
+        self._tries_to_preempt += 1
+        if eviction := self._preemption.make_way(run, shape.needs):
+            self._claim(run, eviction)
+        else:
             shape.hopeless_up_to = standing
-            return False
+        if (
+            self._tries_to_preempt >= _MOST_TRIES_TO_PREEMPT
+            or len(self._decisions.claims) >= _MOST_PREEMPTIONS
+        ):
+            self._may_preempt = False
+        return eviction is not None
+
+    def _claim(self, run: Candidate, eviction: Eviction) -> None:
         self._decisions.evicted += [victim.run_id for victim in eviction.victims]
+        self._decisions.claims[run.run_id] = eviction.placement
         self._board.take(eviction.placement, eviction.at + run.duration)
         self._quotas.charge(run)
-        self._promised[run.run_id] = eviction.at
-        return True
+        self._promised[run.run_id], self._reasons[run.run_id] = eviction.at, _PREEMPTING
 
     @cached_property
     def _beside_tenants(self) -> dict[str, Resources]:
@@ -217,5 +242,7 @@ class _Plan:
             else:
                 start = estimates.next_within(run, *self._over_quota[run_id])
             run_ids.append(run_id)
-            starts.append(start)
+            # One that could start now as far as GPUs go waits for something that the estimate does not count.
+            unknown = start <= self._now and run_id in self._reasons and run_id not in self._promised
+            starts.append(math.inf if unknown else start)
         return Waiting(run_ids, [self._reasons.get(run_id, self._closed) for run_id in run_ids], starts)

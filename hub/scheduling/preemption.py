@@ -47,10 +47,22 @@ class Preemption:
             return None
         for victim in victims:
             del self._remaining[victim.run_id]
-        now, nodes = self._board.now, dict(placement)
-        self._gone += [replace(victim, ends_at=now + victim.grace) for victim in victims]
+        self._gone += [replace(victim, ends_at=self._board.now + victim.grace) for victim in victims]
+        return Eviction(victims, placement, self._free_by(placement))
+
+    def resume(self, claim: Placement) -> Eviction | None:
+        """None if the room that was made is not coming free after all, as when its node has gone."""
+        room = self._room_soon()
+        for node, resources in claim:
+            if node not in room or not fits(resources, room[node]):
+                return None
+            room[node] = without(room[node], resources)
+        return Eviction((), claim, self._free_by(claim))
+
+    def _free_by(self, placement: Placement) -> float:
+        nodes = dict(placement)
         ends = [each.ends_at for each in self._gone if any(node in nodes for node, _ in each.placement)]
-        return Eviction(victims, placement, max([now, *ends]))
+        return max([self._board.now, *ends])
 
     def _may_evict(self, run: Candidate, holder: Holder) -> bool:
         if holder.run_id in self._quotas.borrowers or holder.priority < run.priority:

@@ -1,5 +1,6 @@
 """What each user and team holds, against what it may."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -14,11 +15,12 @@ Obstacle = tuple[Account, str | None]
 class _Book:
     """`firm` GPUs are held by runs that cannot be preempted."""
 
-    __slots__ = ("account", "firm", "gpus", "obstacles", "quota", "runs")
+    __slots__ = ("account", "firm", "gpus", "kept", "obstacles", "quota", "runs")
 
     def __init__(self, account: Account, quota: Quota) -> None:
         self.account, self.quota = account, quota
         self.gpus = self.firm = 0
+        self.kept: list[tuple[Candidate, float]] = []  # waiting runs, and from when each needs its part
         self.obstacles: dict[str | None, Obstacle] = {}  # shared by all runs that they hold back
         self.runs: defaultdict[str, int] = defaultdict(int)
 
@@ -68,6 +70,24 @@ class Quotas:
             if not run.preemptible and book.lacks_gpus(book.firm, run.gpus):
                 return book.obstacles.setdefault(None, (book.account, None))
         return None
+
+    def keep(self, run: Candidate, start: float, only: Account | None = None) -> None:
+        """Or later runs could use up a waiting run's quota for ever."""
+        for book in self._limits(run.owner):
+            possible = not book.lacks_gpus(0, run.gpus) and book.quota.runs.get(run.kind, 1) > 0
+            if only in (None, book.account) and possible:
+                book.kept.append((run, start))
+
+    def is_kept_from(self, run: Candidate, until: float) -> bool:
+        for book in self._limits(run.owner):
+            if ahead := [other for other, start in book.kept if until > start]:
+                gpus = book.firm + sum(other.gpus for other in ahead)
+                runs = book.runs[run.kind] + sum(other.kind == run.kind for other in ahead)
+                if not run.preemptible and book.lacks_gpus(gpus, run.gpus):
+                    return True
+                if runs >= book.quota.runs.get(run.kind, math.inf):
+                    return True
+        return False
 
     def _limits(self, owner: Owner) -> list[_Book]:
         books = self._by_owner.get(owner)

@@ -1,14 +1,19 @@
 """What is found out once for all waiting runs that have the same needs."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from hub.model.nodes import GPUS, Need, Node, show_amount
 from hub.scheduling.board import Board
 from hub.scheduling.placement import can_place, why_impossible
+from hub.scheduling.snapshot import Candidate, Snapshot
 
 _NAMES_SHOWN = 6
+# How many different needs that do not fit one plan looks at.
+_MOST = 256
+_MOST_PER_USER = 32
 
 
 @dataclass(slots=True)
@@ -23,7 +28,33 @@ class Shape:
     hopeless_up_to: float = -math.inf  # a priority at which preemption has been found not to help
 
 
-def shape_of(needs: Sequence[Need], nodes: Sequence[Node], board: Board, avoided: Set[str]) -> Shape:
+class Shapes(dict[int, Shape]):
+    """By the identity of the needs."""
+
+    def __init__(self, snapshot: Snapshot, board: Board) -> None:
+        self._snapshot, self._board = snapshot, board
+        self._tried: Counter[str | None] = Counter()  # by user, and under None in all
+
+    def of(self, run: Candidate) -> Shape | None:
+        """None once the plan has looked at enough that do not fit."""
+        if id(run.needs) not in self:
+            if self._tried[None] >= _MOST or self._tried[run.owner.user] >= _MOST_PER_USER:
+                return None
+            self._tried.update([None, run.owner.user])
+            self[id(run.needs)] = _shape_of(
+                run.needs, self._snapshot.nodes, self._board, self._snapshot.avoided
+            )
+        return self[id(run.needs)]
+
+    def has_nodes(self, run: Candidate) -> bool:
+        shape = self.of(run)
+        return shape is not None and not shape.away
+
+    def note_fit(self, run: Candidate) -> None:
+        self._tried.subtract([None, run.owner.user])
+
+
+def _shape_of(needs: Sequence[Need], nodes: Sequence[Node], board: Board, avoided: Set[str]) -> Shape:
     if avoided and can_place(careful := barring(needs, avoided), board.capacity):
         return Shape(careful)
     if can_place(needs, board.capacity):

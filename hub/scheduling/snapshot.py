@@ -98,6 +98,7 @@ class Snapshot:
     avoided: Set[str] = frozenset()  # nodes only for runs that name them, or cannot fit without them
     usage: Mapping[Account, float] = field(default_factory=dict)  # recent GPU-seconds
     policy: Policy = Policy()
+    claims: Mapping[str, Placement] = field(default_factory=dict)  # as the last plan left them
     closed: str | None = None  # why nothing may be admitted
 
 
@@ -142,5 +143,7 @@ class Decisions:
     refused: dict[str, str] = field(default_factory=dict)
     waiting: Waiting = field(default_factory=Waiting)
     evicted: list[str] = field(default_factory=list)
+    # By waiting run, the room that others were preempted for. It is that run's, whatever the order becomes.
+    claims: dict[str, Placement] = field(default_factory=dict)
     reservations: list[Reservation] = field(default_factory=list)
     again_at: float = math.inf  # when the same snapshot would give another plan

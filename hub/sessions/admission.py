@@ -71,11 +71,11 @@ class Admission:
         return self._suspects[pool].avoided(self._pools[pool].nodes(), time.time())
 
     def latest_end(self, run: Run) -> float:
-        """A run that went ahead of a waiting one must leave that one's reserved nodes in time."""
+        """A run that was admitted while another waited must leave that one's reserved nodes in time."""
         nodes, times = {rank.node for rank in run.ranks}, [math.inf]
         for reservation in self._plans[run.job.pool].reservations:
             waiting = self._ledger.runs.get(reservation.run_id)
-            if waiting and waiting.in_line_since < run.in_line_since and nodes & reservation.nodes:
+            if waiting and waiting.created_at < (run.admitted_at or 0) and nodes & reservation.nodes:
                 times.append(reservation.at)
         return min(times)
 
@@ -147,6 +147,7 @@ class Admission:
             avoided=frozenset(self.avoided(name)),
             usage=self._roster.usage.at(now),
             policy=self.policy,
+            claims=self._plans[name].claims,
             closed=self._why_closed(name),
         )
 

@@ -45,7 +45,9 @@ class Setbacks:
         pause = self._setbacks[run_id].pause if run_id in self._setbacks else None
         if run_id not in self._uncleared:
             return pause
-        return replace(pause or Pause(0, "waiting for its earlier pods to go"), until=math.inf)
+        if pause is None:
+            return Pause(math.inf, "waiting for its earlier pods to go")
+        return Pause(math.inf, pause.reason, pause.blocks and time.time() < pause.until + _LONGEST_PAUSE)
 
     def applied_to(self, queue: Sequence[Candidate]) -> Sequence[Candidate]:
         paused = self._setbacks.keys() | self._uncleared
@@ -58,4 +60,4 @@ class Setbacks:
         soon = time.time() + 0.5
         for run_id, setback in self._setbacks.items():
             if setback.pause.until > soon:
-                self._setbacks[run_id] = _Setback(1, replace(setback.pause, until=soon))
+                self._setbacks[run_id] = replace(setback, pause=replace(setback.pause, until=soon))

@@ -9,6 +9,6 @@ class SchedulerSettings(Section):
     highest_priority: Whole = Field(0, ge=0)
     half_life: Duration = Field(86400.0, gt=0)
     patience: Duration = Field(86400.0, gt=0)
-    multi_node_patience: Duration = Field(21600.0, gt=0)
+    multi_node_patience: Duration = Field(43200.0, gt=0)
     avoid_after: Whole = Field(3, ge=1)
     avoid_for: Duration = 900.0

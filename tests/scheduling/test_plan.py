@@ -188,3 +188,43 @@ def test_no_more_are_evicted_while_enough_are_on_their_way_out():
     decisions = decide(gang("r", 4), running=[staying, replace(going, stopping=True)])
     assert (decisions.evicted, decisions.waiting["r"].start) == ([], NOW + 5)
     assert decide(gang("r", 4), running=[staying], leaving={"b": {"gpus": 4}}).evicted == []
+
+
+def test_the_room_that_was_made_for_a_run_is_that_runs():
+    first = decide(gang("r", 4), running=[holder("x", a=4), holder("victim", b=4, preemptible=True)])
+    queue = gang("urgent", 4, priority=9), gang("r", 4)
+    going = decide(*queue, running=FULL[:1], leaving={"b": {"gpus": 4}}, claims=first.claims)
+    assert list(decide(*queue, running=FULL[:1], claims=going.claims).admitted) == ["r"]
+
+
+def test_quota_is_kept_for_a_reservation_only_from_runs_that_would_outlast_it():
+    queue = (
+        gang("big", 4, 4, apart=True),
+        gang("short", 1, duration=20),
+        gang("long", 1, duration=99, node="c"),
+    )
+    nodes, policy = [*NODES, Node("c", {"gpus": 1})], Policy(each_user=Quota(gpus=8))
+    decisions = decide(*queue, nodes=nodes, running=[holder("x", 60, user="bob", a=4)], policy=policy)
+    assert list(decisions.admitted) == ["short"]
+    assert "quota is kept" in decisions.waiting["long"].reason
+
+
+def test_an_overdue_run_keeps_only_the_quota_that_it_lacks():
+    policy = Policy({("team", "lab"): Quota(6)}, Quota(4), patience=1)
+    queue = (
+        gang("old", 4, team="lab", since=0),
+        gang("own", 1, team="lab"),
+        gang("mate", 3, user="bob", team="lab"),
+    )
+    assert list(decide(*queue, running=[holder("x", team="lab", a=2)], policy=policy).admitted) == ["mate"]
+
+
+def test_one_users_many_different_requests_do_not_use_up_the_plan():
+    stuck = [gang(str(n), 0, node="a", cpu=n + 1) for n in range(300)]
+    decisions = decide(*stuck, gang("other", 1, user="bob", node="b"), leaving={"a": {"cpu": 1000}})
+    assert list(decisions.admitted) == ["other"]
+
+
+def test_no_estimate_is_given_behind_an_unknown_start():
+    queue = gang("big", 4, 4, apart=True), gang("small", 1, duration=5)
+    assert decide(*queue, running=[holder("x", a=1)]).waiting["small"].start == math.inf

@@ -167,3 +167,32 @@ def test_a_wide_run_of_a_heavy_user_does_not_starve_in_an_endless_stream(limit, 
         ends |= {name: now + dice.randint(5, 30) for name in admitted}
         queue = [run for run in queue if run.run_id not in admitted]
     pytest.fail("the wide run never started")
+
+
+@given(snapshots)
+def test_preemption_comes_to_rest(batch):
+    for snapshot in batch:
+        for _ in range(30):
+            decisions = plan(snapshot, NOW)
+            if not decisions.admitted and not decisions.evicted:
+                break
+            victims = [holder for holder in snapshot.running if holder.run_id in decisions.evicted]
+            again = [
+                Candidate(
+                    h.run_id,
+                    [Need(r) for _, r in h.placement],
+                    h.owner,
+                    h.gpus,
+                    0,
+                    10,
+                    h.priority,
+                    kind=h.kind,
+                    preemptible=True,
+                )
+                for h in victims
+            ]
+            queue = [*again, *(run for run in snapshot.queue if run.run_id not in decisions.admitted)]
+            running = [holder for holder in after(snapshot, decisions) if holder not in victims]
+            snapshot = replace(snapshot, queue=queue, running=running, claims=decisions.claims)
+        else:
+            pytest.fail("runs keep preempting one another")
