@@ -3,7 +3,7 @@
 from hub.client.client import Client
 from hub.client.errors import ApiError, ClientError, Unreachable
 from hub.client.events import End, Event, Gap, Log, Offline, StateChange
-from hub.model.report import Failure, QueuePlace, RankReport, Session
+from hub.model.report import Failure, File, QueuePlace, RankReport, Session
 
 __all__ = [
     "ApiError",
@@ -12,6 +12,7 @@ __all__ = [
     "End",
     "Event",
     "Failure",
+    "File",
     "Gap",
     "Log",
     "Offline",

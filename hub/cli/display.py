@@ -12,8 +12,8 @@ import click
 
 from hub.client.events import session_from
 from hub.model.finding import Finding
-from hub.model.report import Session
-from hub.model.units import show_duration
+from hub.model.report import File, Session
+from hub.model.units import show_bytes, show_duration
 
 _COLOURS = {
     **dict.fromkeys(["succeeded", "ok", "online"], "green"),
@@ -48,7 +48,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     ]
     table = Table(box=None, pad_edge=False, header_style="bold")
     for index, heading in enumerate(headings):
-        table.add_column(heading, no_wrap=index < len(headings) - 1, overflow="fold")
+        table.add_column(Text(heading), no_wrap=index < len(headings) - 1, overflow="fold")
     for row in cells:
         table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in row))
     console = Console(width=None if sys.stdout.isatty() else 10_000)
@@ -112,6 +112,39 @@ def print_queue(queue: Mapping[str, Any], me: str) -> None:
         )
 
 
+def print_files(files: Sequence[File]) -> None:
+    rows = [
+        ("-" if f.is_dir else show_bytes(f.size), f.modified_at[:19], f.name + "/" * f.is_dir) for f in files
+    ]
+    if rows:
+        print_table(["SIZE", "MODIFIED (UTC)", "NAME"], rows)
+    else:
+        click.echo("It is empty.", err=True)
+
+
+def print_catalog(items: Sequence[Mapping[str, Any]]) -> None:
+    def facts(item: Mapping[str, Any]) -> str:
+        return " ".join(f"{key}={_plain(value)}" for key, value in item["details"].items() if value)
+
+    rows = [
+        {"kind": i["kind"], "name": i["name"], "details": facts(i), "description": i["description"]}
+        for i in items
+    ]
+    print_items(rows, False, "The catalog has nothing of the kind.")
+
+
+def print_scores(sessions: Sequence[Session], me: str) -> None:
+    names = list(dict.fromkeys(name for session in sessions for name in session.scores or ()))[:12]
+    rows = [
+        (short_name(s, me), s.run, s.ended_at, *((s.scores or {}).get(name) for name in names))
+        for s in sessions
+    ]
+    if rows:
+        print_table(["TASK", "RUN", "ENDED", *(harmless(name) for name in names)], rows)
+    else:
+        click.echo("There are no scores that you may see.", err=True)
+
+
 def print_outcomes(sessions: Iterable[Session], me: str, as_json: bool) -> None:
     """Each is told as it comes, so that an error half-way leaves no doubt about what was done."""
     done = []
@@ -135,6 +168,7 @@ def print_session(session: Session) -> None:
         "try": session.failure and session.failure.hint,
         "warning": "\n".join(session.warnings),
         "next run": session.next_run and str(session.next_run),
+        "scores": _plain(session.scores or {}),
         "pool": session.pool,
         **{key: _plain(value) for key, value in session.spec.items() if key != "pool"},
         "time_limit": time_limit_of(session),
@@ -147,11 +181,14 @@ def print_session(session: Session) -> None:
     for key, value in facts.items():
         if value:
             click.echo(
-                click.style(f"{key:14}", bold=True) + harmless(str(value)).replace("\n", "\n" + " " * 14)
+                click.style(f"{key:13} ", bold=True) + harmless(str(value)).replace("\n", "\n" + " " * 14)
             )
     if session.ranks:
         click.echo()
-        rows = [(r.rank, r.node, r.gpus, r.exit_code, r.log_bytes, r.gap or "") for r in session.ranks]
+        rows = [
+            (f"{r.rank} {r.role or ''}", r.node, r.gpus, r.exit_code, r.log_bytes, r.gap or "")
+            for r in session.ranks
+        ]
         print_table(["RANK", "NODE", "GPUS", "EXIT", "LOG BYTES", ""], rows)
     if session.failure and session.failure.last_lines:
         click.secho(f"\nThe last lines of rank {session.failure.rank}:", bold=True)
@@ -186,7 +223,7 @@ def print_findings(findings: Iterable[Finding]) -> None:
 
 def _plain(value: Any) -> str:
     if isinstance(value, dict):
-        return " ".join(f"{key}={item}" if item else key for key, item in value.items())
+        return " ".join(key if item == "" else f"{key}={item}" for key, item in value.items())
     return " ".join(value) if isinstance(value, list) else str(value)
 
 

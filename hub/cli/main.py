@@ -4,7 +4,16 @@ from typing import Any
 
 import click
 
-from hub.cli import account_commands, queue_commands, run_command, session_commands, site_commands
+from hub.cli import (
+    account_commands,
+    catalog_commands,
+    file_commands,
+    queue_commands,
+    rank_commands,
+    run_command,
+    session_commands,
+    site_commands,
+)
 from hub.model.errors import HubError
 
 
@@ -24,6 +33,8 @@ class _Commands(click.Group):
 
 _SECTIONS = {
     "Runs": [run_command.run, *session_commands.COMMANDS],
+    "Inside a run": rank_commands.COMMANDS,
+    "Models and data": [*file_commands.COMMANDS, *catalog_commands.COMMANDS],
     "The queue": queue_commands.COMMANDS,
     "Your account": account_commands.COMMANDS,
     "The hub": site_commands.COMMANDS,

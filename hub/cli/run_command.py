@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from hub.cli.options import as_json, connect, detach_flag
+from hub.model.job import KINDS
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -30,6 +31,22 @@ from hub.cli.options import as_json, connect, detach_flag
 @click.option("--memory", metavar="QUANTITY", help="Per rank, such as 16Gi.")
 @click.option("--shm", metavar="QUANTITY", help="The size of /dev/shm.")
 @click.option("--image")
+@click.option("--size", help="A preset of GPUs, CPUs and memory, from `trainhub catalog`.")
+@click.option(
+    "--upload",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Send this folder, less what .gitignore lists, and start the command in it.",
+)
+@click.option("--git", metavar="URL", help="Check this repository out, and start the command in it.")
+@click.option("--ref", help="With --git, a branch, a tag or a commit.")
+@click.option("--git-secret", metavar="NAME", help="With --git, the stored secret to sign in with.")
+@click.option(
+    "--dataset", "datasets", multiple=True, metavar="NAME", help="One of the catalog's. Repeatable."
+)
+@click.option("--continue-from", metavar="TASK", help="Mount that task's model, for reading.")
+@click.option("--volume-size", metavar="QUANTITY", help="Room for the model, such as 200Gi.")
+@click.option("--kind", type=click.Choice(KINDS), help="With debug it runs JupyterLab, and needs no command.")
+@click.option("--benchmark", metavar="NAME", help="Run that evaluator of the catalog, in place of a command.")
 @click.option("--pool")
 @click.option("--profile")
 @click.option(
@@ -67,6 +84,7 @@ def run(
     file: Path | None,
     task: str | None,
     each: tuple[str, ...],
+    upload: Path | None,
     detach: bool,
     as_json: bool,
     command: tuple[str, ...],
@@ -86,10 +104,15 @@ def run(
     from hub.cli.specs import sweep, with_command, with_options
     from hub.cli.watching import see_through
 
+    if upload and (options["git"] or options["ref"]):
+        raise click.UsageError("give either --upload or --git")
     spec = with_options(read_job_file(file) if file else {}, options, os.environ)
     task = task or f"run-{time.strftime('%m%d-%H%M')}-{os.urandom(2).hex()}"
     specs = sweep(task, spec, command, each) if each else {task: with_command(spec, command)}
     client = connect()
+    if upload:
+        code = client.upload(task, upload)
+        specs = {name: {**its, "code": code} for name, its in specs.items()}
     if not each:
         raise SystemExit(
             see_through(client, client.submit(task, **specs[task]), detach=detach, as_json=as_json)

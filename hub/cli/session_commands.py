@@ -1,6 +1,7 @@
 """Looking at sessions, and acting on them."""
 
 import itertools
+import json
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -26,19 +27,25 @@ _STATES = ("queued", "starting", "running", "stopping", "succeeded", "failed", "
 @click.command()
 @click.option("--user", help="Only this user's. Administrators otherwise see everyone's.")
 @click.option("--state", type=click.Choice(_STATES))
+@click.option("--shared", is_flag=True, help="In place of your own, those that others share with you.")
 @label_filter
 @click.option(
     "-n", "--limit", type=click.IntRange(1), help="At most this many. By default 50, or all with --json."
 )
 @as_json
 def ls(
-    user: str | None, state: str | None, labels: tuple[str, ...], limit: int | None, as_json: bool
+    user: str | None,
+    state: str | None,
+    shared: bool,
+    labels: tuple[str, ...],
+    limit: int | None,
+    as_json: bool,
 ) -> None:
     """List sessions, newest first."""
     from hub.cli.display import print_json, print_sessions
 
     client = connect()
-    found = client.sessions(user=user, state=state, labels=labels)
+    found = client.sessions(user=user, state=state, labels=labels, shared=shared)
     shown = list(itertools.islice(found, limit or (None if as_json else 50)))
     if as_json:
         print_json(shown)
@@ -94,12 +101,27 @@ def logs(
 @click.argument("tasks", nargs=-1, metavar="[TASK]...", shell_complete=complete_task)
 @label_filter
 @click.option("--user", help="With --label, whose sessions. By default your own.")
+@click.option("--all", "everything", is_flag=True, help="Every run of --user or --team. For administrators.")
+@click.option("--team")
 @as_json
-def stop(tasks: tuple[str, ...], labels: tuple[str, ...], user: str | None, as_json: bool) -> None:
+def stop(
+    tasks: tuple[str, ...],
+    labels: tuple[str, ...],
+    user: str | None,
+    everything: bool,
+    team: str | None,
+    as_json: bool,
+) -> None:
     """Stop runs, by name or by label."""
     from hub.cli.display import print_outcomes
     from hub.client.errors import ApiError
 
+    if everything or team:
+        if tasks or labels or not everything or not (user or team):
+            raise click.UsageError("--all goes with --user or --team, and with nothing else")
+        answer = connect().request("POST", "stop", body={"user": user, "team": team})
+        click.echo(json.dumps(answer) if as_json else f"Stopping {answer['stopped']} runs.")
+        return
     if bool(tasks) == bool(labels) or (user and tasks):
         raise click.UsageError("name either tasks, or --label")
     client = connect()

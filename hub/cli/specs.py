@@ -12,11 +12,14 @@ import click
 Spec = dict[str, Any]
 
 _MOST_IN_A_SWEEP = 1000
+_CODE_OPTIONS = {"git": "git", "ref": "ref", "secret": "git_secret"}
 
 
 def with_options(spec: Spec, options: Mapping[str, Any], environment: Mapping[str, str]) -> Spec:
     """Options replace the file's keys, except that variables, labels and secrets are added to its own."""
     given = {key: value for key, value in options.items() if value not in (None, ())}
+    if code := {key: given.pop(option) for key, option in _CODE_OPTIONS.items() if option in given}:
+        given["code"] = code if "git" in code else {**_table(spec, "code"), **code}
     if "env" in given:
         given["env"] = {**_table(spec, "env"), **dict(_variable(word, environment) for word in given["env"])}
     if "labels" in given:
@@ -27,7 +30,8 @@ def with_options(spec: Spec, options: Mapping[str, Any], environment: Mapping[st
 
 
 def with_command(spec: Spec, words: Sequence[str]) -> Spec:
-    if not words and "command" not in spec:
+    needs_none = spec.keys() & {"roles", "benchmark"} or spec.get("kind", "train") != "train"
+    if not words and "command" not in spec and not needs_none:
         raise click.UsageError("give a command after --, or a job file that has one")
     return {**spec, "command": words[0] if len(words) == 1 else shlex.join(words)} if words else spec
 
@@ -46,9 +50,10 @@ def sweep(name: str, spec: Spec, words: Sequence[str], each: Sequence[str]) -> d
 
 
 def _at(point: Mapping[str, str], name: str, spec: Spec, words: Sequence[str]) -> Spec:
+    command: Any
     if len(words) > 1:
         command = shlex.join(_filled(word, point, str) for word in words)
-    elif isinstance(command := with_command(spec, words)["command"], str):
+    elif isinstance(command := with_command(spec, words).get("command"), str):
         command = _filled(command, point, _as_shell_word)
     labels = {**_table(spec, "labels"), **point, "sweep": name.rpartition("/")[2]}
     return {**spec, "command": command, "env": {**_table(spec, "env"), **point}, "labels": labels}

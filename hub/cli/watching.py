@@ -104,6 +104,8 @@ class _Teller:
                     self._say_once(warning, "yellow")
                 if session.state in ("starting", "running"):
                     self._say_once(session.detail)
+                if session.kind == "debug" and session.state == "running":
+                    self._say_once(f"for a link to its JupyterLab: trainhub notebook {self._name}", "cyan")
             case Gap():
                 self._say(f"the log of rank {event.rank} may lack its end: {event.detail}", "yellow")
             case Offline():
@@ -113,6 +115,8 @@ class _Teller:
                 self._say(_news(session), "green" if session.state == "succeeded" else "red")
                 if session.failure and session.failure.hint:
                     self._say(session.failure.hint)
+                if session.scores:
+                    self._say(" ".join(f"{name}={value:g}" for name, value in session.scores.items()))
                 if session.next_run:
                     self._say(f"run {session.next_run} follows")
 

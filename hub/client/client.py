@@ -4,15 +4,17 @@ import secrets
 import ssl
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from hub.client.credentials import find_credentials
+from hub.client.downloading import Download, Progress
 from hub.client.errors import ClientError
-from hub.client.events import End, Event, session_from
+from hub.client.events import End, Event, file_from, session_from
 from hub.client.transport import Transport
 from hub.model.job import NAME, NAME_RULE
-from hub.model.report import Session
+from hub.model.report import File, Session
 
 
 class Client:
@@ -53,16 +55,16 @@ class Client:
         return session_from(self._hub.call("GET", self._path(task), query={"run": run}))
 
     def sessions(
-        self, *, user: str | None = None, state: str | None = None, labels: Iterable[str] = ()
+        self,
+        *,
+        user: str | None = None,
+        state: str | None = None,
+        labels: Iterable[str] = (),
+        shared: bool = False,
     ) -> Iterator[Session]:
         """Newest first, fetched a page at a time. A label is `name` or `name=value`."""
-        query: dict[str, Any] = {"user": user, "state": state, "label": list(labels)}
-        while True:
-            page = self._hub.call("GET", "/sessions", query=query)
-            yield from map(session_from, page["items"])
-            if page["next"] is None:
-                return
-            query["after"] = page["next"]
+        query = {"user": user, "state": state, "label": list(labels), "shared": "true" if shared else None}
+        return map(session_from, self._pages("/sessions", query))
 
     def follow(
         self,
@@ -114,6 +116,47 @@ class Client:
         """Remove an ended session, with its logs and its volume."""
         self._hub.call("DELETE", self._path(task))
 
+    def upload(self, task: str, folder: str | Path = ".") -> dict[str, str]:
+        """Send the folder, less what .gitignore lists. The result is a `code` for any spec of that user."""
+        from hub.client.packing import pack
+
+        packed = pack(Path(folder), self._hub.call("GET", "/me")["upload_bytes"])
+        path, kind = f"{self._path(task)}/uploads", {"Content-Type": "application/gzip"}
+        return {"upload": self._hub.call("POST", path, packed, headers=kind, repeatable=True)["id"]}
+
+    def files(self, task: str, path: str = "") -> list[File]:
+        """What is in a folder of the model volume."""
+        listing = self._hub.call("GET", self._file(task, path), query={"list": "true"})
+        return [file_from(item) for item in listing["items"]]
+
+    def download(
+        self, task: str, path: str, to: str | Path, *, archive: bool = False, progress: Progress | None = None
+    ) -> None:
+        """Save a file, or with `archive` a folder as a tar file. It resumes, also in a later call."""
+        address = self._hub.address(self._file(task, path), {"archive": "tar" if archive else None})
+        Download(self._hub, address, Path(to), progress).run()
+
+    def shares(self, task: str) -> dict[str, list[str]]:
+        return dict(self._hub.call("GET", f"{self._path(task)}/shares"))
+
+    def share(
+        self, task: str, *, users: Iterable[str] = (), teams: Iterable[str] = ()
+    ) -> dict[str, list[str]]:
+        """These may read the session from now on, and no others."""
+        readers = {"users": list(users), "teams": list(teams)}
+        return dict(self._hub.call("PUT", f"{self._path(task)}/shares", readers, repeatable=True))
+
+    def notebook(self, task: str) -> str:
+        """A link that signs a browser in to a debug run's JupyterLab."""
+        return str(self._hub.call("POST", f"{self._path(task)}/notebook", repeatable=True)["url"])
+
+    def catalog(self, *, kind: str | None = None, search: str = "") -> Iterator[dict[str, Any]]:
+        return self._pages("/catalog", {"kind": kind, "search": search})
+
+    def scores(self, benchmark: str) -> Iterator[Session]:
+        """Its scored runs, newest first."""
+        return map(session_from, self._pages(f"/benchmarks/{quote(benchmark, safe='')}/scores", {}))
+
     def request(
         self, method: str, *path: str, body: Any = None, query: Mapping[str, Any] | None = None
     ) -> Any:
@@ -122,9 +165,25 @@ class Client:
             method, "".join(f"/{quote(part, safe='', errors='replace')}" for part in path), body, query
         )
 
+    def _pages(self, path: str, query: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+        after = None
+        while True:
+            page = self._hub.call("GET", path, query={**query, "after": after})
+            yield from page["items"]
+            if (after := page["next"]) is None:
+                return
+
+    def _file(self, task: str, path: str) -> str:
+        return f"{self._path(task)}/files/{quote(path.strip('/'), errors='replace')}"
+
     def _path(self, task: str) -> str:
         names = task.split("/", 1)
         for name in names:
             if not NAME.fullmatch(name):
                 raise ClientError(f"{name!r} should be {NAME_RULE}")
         return "/sessions/" + "/".join(names if len(names) == 2 else [self.user, *names])
+
+
+def socket_of(client: Client, task: str, name: str, query: Mapping[str, Any]) -> tuple[Transport, str]:
+    """For the command line, which has sockets that the public class does not offer."""
+    return client._hub, client._hub.address(f"{client._path(task)}/{name}", query)

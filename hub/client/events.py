@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
-from hub.model.report import Failure, QueuePlace, RankReport, Session
+from hub.model.report import Failure, File, QueuePlace, RankReport, Session
 
-T = TypeVar("T", Session, Failure, QueuePlace, RankReport)
+T = TypeVar("T", Session, File, Failure, QueuePlace, RankReport)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +61,10 @@ def session_from(given: Mapping[str, Any]) -> Session:
         "ranks": [_known(RankReport, rank) for rank in given.get("ranks", ())],
     }
     return _known(Session, {**given, **nested})
+
+
+def file_from(given: Mapping[str, Any]) -> File:
+    return _known(File, given)
 
 
 def _known(kind: type[T], given: Mapping[str, Any]) -> T:

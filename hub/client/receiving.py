@@ -33,6 +33,22 @@ class _Connect(connect):
         return exc  # the token is for this hub alone
 
 
+def connect_to(transport: Transport, address: str, ping_timeout: float | None) -> connect:
+    tls: dict[str, Any] = {"ssl": transport.tls} if transport.tls and address.startswith("https") else {}
+    return _Connect(
+        "ws" + address.removeprefix("http"),
+        additional_headers=transport.headers,
+        proxy=True if transport.may_use_proxy else None,
+        compression=None,
+        max_size=None,
+        ping_interval=_PING_SECONDS,
+        ping_timeout=ping_timeout,
+        close_timeout=0.5,
+        logger=_QUIET,
+        **tls,
+    )
+
+
 def frames(transport: Transport, address: str) -> Iterator[dict[str, Any]]:
     """Ends only by raising. Closing it does not wait for the thread, which at exit would never answer."""
     inbox: SimpleQueue[str | bytes | Exception] = SimpleQueue()
@@ -54,26 +70,14 @@ def frames(transport: Transport, address: str) -> Iterator[dict[str, Any]]:
             yield json.loads(item)
     finally:
         in_its_thread(task.cancel)
-    raise _meaning(item, transport)
+    raise meaning(item, transport)
 
 
 async def _receive(
     transport: Transport, address: str, inbox: SimpleQueue[str | bytes | Exception], room: asyncio.Semaphore
 ) -> None:
-    tls: dict[str, Any] = {"ssl": transport.tls} if transport.tls and address.startswith("https") else {}
     try:
-        async with _Connect(
-            "ws" + address.removeprefix("http"),
-            additional_headers=transport.headers,
-            proxy=True if transport.may_use_proxy else None,
-            compression=None,
-            max_size=None,
-            ping_interval=_PING_SECONDS,
-            ping_timeout=_PING_SECONDS,
-            close_timeout=0.5,
-            logger=_QUIET,
-            **tls,
-        ) as socket:
+        async with connect_to(transport, address, ping_timeout=_PING_SECONDS) as socket:
             while True:
                 await room.acquire()
                 inbox.put(await socket.recv())
@@ -81,7 +85,7 @@ async def _receive(
         inbox.put(error)
 
 
-def _meaning(error: Exception, transport: Transport) -> Exception:
+def meaning(error: Exception, transport: Transport) -> Exception:
     if isinstance(error, InvalidStatus):
         return error_in(error.response.status_code, error.response.body, transport.url)
     if isinstance(error, ConnectionClosed):

@@ -6,7 +6,8 @@ import ssl
 import time
 import urllib.error
 import urllib.request
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from email.message import Message
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
@@ -20,7 +21,7 @@ class Transport:
     """It follows no redirect, which would hand the token to another host."""
 
     def __init__(self, url: str, token: str, tls: ssl.SSLContext | None, patience: float) -> None:
-        self.url, self.tls, self._patience = url, tls, patience
+        self.url, self.tls, self.patience = url, tls, patience
         self.headers = {"Authorization": f"Bearer {token}"}
         self.may_use_proxy = urlsplit(url).hostname not in ("127.0.0.1", "localhost", "::1")
         self._has_answered = False
@@ -46,7 +47,7 @@ class Transport:
         repeatable: bool = False,
     ) -> Any:
         """A call that can safely be made twice rides out a restart, once the hub has answered at all."""
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self.patience
         while True:
             try:
                 reply = b"".join(self.stream(method, self.address(path, query), body, headers))
@@ -62,9 +63,14 @@ class Transport:
                 time.sleep(0.25)
 
     def stream(
-        self, method: str, address: str, body: Any = None, headers: Mapping[str, str] | None = None
+        self,
+        method: str,
+        address: str,
+        body: Any = None,
+        headers: Mapping[str, str] | None = None,
+        on_answer: Callable[[Message], object] | None = None,
     ) -> Iterator[bytes]:
-        data = None if body is None else json.dumps(body, default=str).encode()
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body, default=str).encode()
         all_headers = {**self.headers, "Content-Type": "application/json", **(headers or {})}
         request = urllib.request.Request(address, data, all_headers, method=method)
         try:
@@ -72,6 +78,8 @@ class Transport:
                 if response.status >= 300:
                     raise error_in(response.status, response.read(), self.url)
                 self._has_answered = True
+                if on_answer:
+                    on_answer(response.headers)
                 empty = True
                 while chunk := response.read(2**18):
                     empty = False

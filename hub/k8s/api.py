@@ -23,7 +23,6 @@ Json = dict[str, Any]
 
 _CALL = aiohttp.ClientTimeout(total=30, sock_connect=5)
 _CREDENTIALS_LAST = 60.0
-_HEARTBEAT = 5.0
 _EXEC_PROTOCOL = "v4.channel.k8s.io"  # v5 stays silent for minutes when a node is cut off
 
 
@@ -38,6 +37,9 @@ class _Access:
     host: str
     options: Json
     loaded_at: float
+
+    def given(self, content_type: str) -> Json:
+        return {**self.options, "headers": {**self.options["headers"], "Content-Type": content_type}}
 
 
 async def load_configuration(kubeconfig: Path | None) -> Any:
@@ -91,25 +93,26 @@ class Api:
 
     @asynccontextmanager
     async def exec(
-        self, path: str, query: list[tuple[str, str]]
+        self, path: str, query: list[tuple[str, str]], heartbeat: float
     ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
         async with self._translated() as access:
             socket = await self._session.ws_connect(
                 access.host + path,
                 params=query,
                 protocols=[_EXEC_PROTOCOL],
-                heartbeat=_HEARTBEAT,
+                heartbeat=heartbeat,
                 timeout=aiohttp.ClientWSTimeout(ws_close=1),
                 **access.options,
             )
-            async with socket:
-                yield socket
+        async with socket:
+            yield socket
 
     @asynccontextmanager
     async def _request(self, method: str, path: str, **options: Any) -> AsyncIterator[aiohttp.ClientResponse]:
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         async with (
             self._translated() as access,
-            self._session.request(method, access.host + path, **access.options, **options) as response,
+            self._session.request(method, access.host + path, **access.given(kind), **options) as response,
         ):
             if response.status >= 400:
                 raise ApiError(

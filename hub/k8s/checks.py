@@ -50,7 +50,8 @@ class _Examination:
         wanted = {
             ("", "pods", here): _KEEP,
             ("", "pods/exec", here): ("get", "create"),
-            ("", "persistentvolumeclaims", here): _KEEP,
+            ("", "pods/portforward", here): ("get", "create"),
+            ("", "persistentvolumeclaims", here): (*_KEEP, "patch"),
             ("", "events", here): ("list", "watch"),
             ("networking.k8s.io", "networkpolicies", here): _KEEP if self._settings.network_policy else (),
             ("", "pods", ""): ("list", "watch"),

@@ -27,6 +27,7 @@ class Cluster:
 
     def __init__(self, api: Api, hub_id: str, settings: KubernetesPoolSettings) -> None:
         self._namespace, self._node_grace = settings.namespace, settings.node_grace
+        self.readers: set[str] = set()
         self._offline_since: dict[str, float] = {}
         self._events_by_pod: defaultdict[str | None, set[PodEvent]] = defaultdict(set)
         self._events: PoolEvents | None = None
@@ -115,6 +116,8 @@ class Cluster:
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         assert self._events
+        self.readers -= {old.reader} if old and old.reader else set()
+        self.readers |= {new.reader} if new and new.reader else set()
         for run_id in {pod.run_id for pod in (old, new) if pod and pod.run_id}:
             self._events.run_changed(run_id)
         if old and (new is None or new.finished or new.uid != old.uid or new.requests != old.requests):

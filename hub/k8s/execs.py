@@ -2,19 +2,20 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
 
 import aiohttp
-import orjson
 
 from hub.k8s.api import Api
+from hub.k8s.channels import STDERR, STDIN, STDOUT, ExecChannel, PortChannel, frames
 from hub.k8s.names import RANK_FOLDER
 from hub.k8s.scripts import FOLLOW
 from hub.model.errors import Unavailable
+from hub.pool.channels import Channel
 
-_STDIN, _STDOUT, _STDERR, _STATUS = range(4)
-_FRAME = 2**15
+_BEAT = 5.0
+_SLOW_BEAT = 120.0  # the answer to a ping waits behind whatever a slow reader has not taken
 _KEEP_ALIVE = 10.0
 _BUFFERED = 2**20
 
@@ -27,26 +28,38 @@ class Container:
 
     async def run(self, script: str, *arguments: str, stdin: bytes = b"", timeout: float = 20) -> bytes:
         """The end of the script's output. Returns only if the script is known to have exited 0."""
-        output = complaint = b""
-        async with asyncio.timeout(timeout), self._open(script, arguments, bool(stdin)) as socket:
-            for start in range(0, len(stdin), _FRAME):
-                await socket.send_bytes(bytes([_STDIN]) + stdin[start : start + _FRAME])
-            async for channel, data in _frames(socket):
-                if channel == _STDOUT:
-                    output = (output + data)[-500:]
-                elif channel == _STDERR:
-                    complaint = (complaint + data)[-500:]
-                elif channel == _STATUS:
-                    status = orjson.loads(data)
-                    if status.get("status") == "Success":
-                        return output
-                    said = complaint.decode(errors="replace").strip()
-                    raise Unavailable(f"an exec failed: {said or status.get('message')}")
-        raise Unavailable("an exec's connection closed before its result came")
+        output = b""
+        async with (
+            asyncio.timeout(timeout),
+            self._open(script, (RANK_FOLDER, *arguments), bool(stdin)) as socket,
+        ):
+            channel = ExecChannel(socket)
+            await channel.write(stdin)
+            while data := await channel.read():
+                output = (output + data)[-500:]
+            if (result := await channel.exit()).code:
+                raise Unavailable(f"an exec failed: {result.complaint or f'exit code {result.code}'}")
+        return output
+
+    @asynccontextmanager
+    async def channel(self, script: str, *arguments: str, terminal: bool = False) -> AsyncIterator[Channel]:
+        async with self._open(
+            script, arguments, stdin=True, terminal=terminal, heartbeat=_SLOW_BEAT
+        ) as socket:
+            yield ExecChannel(socket)
+
+    @asynccontextmanager
+    async def port(self, number: int) -> AsyncIterator[Channel]:
+        async with self.api.exec(
+            f"{self.pod_path}/portforward", [("ports", str(number))], _SLOW_BEAT
+        ) as socket:
+            yield PortChannel(socket, number)
 
     async def follow(self, offset: int, ended: bool) -> AsyncGenerator[bytes]:
         """The log from `offset` to its end. Frames that arrive while the caller is busy are joined."""
-        async with self._open(FOLLOW, (str(offset), "ended" if ended else ""), stdin=True) as socket:
+        async with self._open(
+            FOLLOW, (RANK_FOLDER, str(offset), "ended" if ended else ""), stdin=True
+        ) as socket:
             inbox = _Inbox(socket, offset)
             tasks = [asyncio.create_task(inbox.fill()), asyncio.create_task(_keep_alive(socket))]
             try:
@@ -59,12 +72,17 @@ class Container:
                 await asyncio.gather(*tasks, return_exceptions=True)
 
     def _open(
-        self, script: str, arguments: tuple[str, ...], stdin: bool
+        self,
+        script: str,
+        arguments: tuple[str, ...],
+        stdin: bool,
+        terminal: bool = False,
+        heartbeat: float = _BEAT,
     ) -> AbstractAsyncContextManager[aiohttp.ClientWebSocketResponse]:
-        command = ("sh", "-c", script, "sh", RANK_FOLDER, *arguments)
-        streams = [("stdin", str(int(stdin))), ("stdout", "1"), ("stderr", "1")]
+        command = ("sh", "-c", script, "sh", *arguments)
+        streams = [("stdin", str(int(stdin))), ("stdout", "1"), ("tty" if terminal else "stderr", "1")]
         query = [("container", self.name), *streams, *(("command", word) for word in command)]
-        return self.api.exec(f"{self.pod_path}/exec", query)
+        return self.api.exec(f"{self.pod_path}/exec", query, heartbeat)
 
 
 class _Inbox:
@@ -89,10 +107,10 @@ class _Inbox:
         """Returns once the whole log has arrived, and raises if the connection ends before."""
         said, size = b"", None
         try:
-            async for channel, data in _frames(self._socket):
-                if channel == _STDOUT:
+            async for channel, data in frames(self._socket):
+                if channel == STDOUT:
                     await self._add(data)
-                elif channel == _STDERR:
+                elif channel == STDERR:
                     said = (said + data)[-500:]
                     size = _final_size(said) if size is None else size
                 if size is not None and self._offset >= size:
@@ -119,14 +137,8 @@ def _final_size(said: bytes) -> int | None:
     return None
 
 
-async def _frames(socket: aiohttp.ClientWebSocketResponse) -> AsyncIterator[tuple[int, bytes]]:
-    async for message in socket:
-        if message.type is aiohttp.WSMsgType.BINARY and len(message.data) > 1:
-            yield message.data[0], message.data[1:]
-
-
 async def _keep_alive(socket: aiohttp.ClientWebSocketResponse) -> None:
     with suppress(OSError, aiohttp.ClientError):  # the reader learns of a dead socket itself
         while True:
             await asyncio.sleep(_KEEP_ALIVE)
-            await socket.send_bytes(bytes([_STDIN]) + b".")
+            await socket.send_bytes(bytes([STDIN]) + b".")

@@ -8,6 +8,7 @@ from typing import Any
 from hub.k8s import names
 from hub.k8s.addresses import with_attachment
 from hub.k8s.merging import merged
+from hub.k8s.mounts import mounts_of
 from hub.k8s.nodes import required_terms
 from hub.k8s.scripts import LOG_KEEPER, RUNNER_TEXT
 from hub.model.errors import Refused
@@ -23,8 +24,13 @@ Json = dict[str, Any]
 # How long the log container of a pod that someone else deletes stays for the hub, beyond the job's grace.
 DRAIN_SECONDS = 30
 _SAFE_NODE_GRACE = 240  # Kubernetes itself evicts from a silent node after 300 s
+_READERS_LONGEST_LIFE = 86400  # in case its hub never comes back
 _UNPRIVILEGED_ID = 1000
 _NO_GPUS = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}  # else CUDA images see all of the node's
+_READERS_OWN = (
+    *("restartPolicy", "automountServiceAccountToken", "enableServiceLinks", "securityContext"),
+    *("imagePullSecrets", "tolerations", "nodeSelector"),
+)
 _RANK_MOUNT = {"name": "trainhub", "mountPath": names.RANK_FOLDER}
 
 
@@ -38,12 +44,16 @@ class Manifests:
     def has_claims(self) -> bool:
         return parse_quantity(self.settings.volume_size) > 0
 
+    def cache_name(self, user: str) -> str | None:
+        return names.cache_name(self.hub_id, user) if self.settings.cache_size else None
+
     def mount_path(self, job: Job) -> str:
         return job.mount_path or self.settings.mount_path
 
-    def draft(self, job: Job, rank: int, session_id: str = "") -> Json:
+    def draft(self, job: Job, rank: int, session_id: str = "", user: str = "") -> Json:
         """A rank's pod with the overlays applied: all that is known before it has a run and a node."""
-        gpus = job.ranks[rank].gpus
+        job, gpus = job.of(rank), job.ranks[rank].gpus
+        mounts = list(mounts_of(job, self.cache_name(user)))
         model = (
             {"persistentVolumeClaim": {"claimName": names.claim_name(session_id)}}
             if self.has_claims
@@ -51,11 +61,15 @@ class Manifests:
         )
         spec: Json = {
             "enableServiceLinks": False,
-            "containers": [self._rank_container(job, rank), self._log_container(job)],
+            "containers": [
+                self._rank_container(job, rank, [each.mount for each in mounts]),
+                self._log_container(job),
+            ],
             "volumes": [
                 {"name": "trainhub", "emptyDir": {}},
                 {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": job.shm or self.settings.shm}},
                 {"name": "model", **model},
+                *(each.volume for each in mounts),
             ],
         }
         if gpus:
@@ -75,7 +89,7 @@ class Manifests:
         return {**draft, "spec": self._with_rules(draft["spec"], job, gpus)}
 
     def pod(self, run: Run, rank: int, address: str | None = None, *, restricted: bool = False) -> Json:
-        pod = self.draft(run.job, rank, run.session_id)
+        pod = self.draft(run.job, rank, run.session_id, run.key.user)
         annotations = {"trainhub/user": run.key.user, "trainhub/task": run.key.task}
         if address and self.settings.network:
             asked = pod["metadata"]["annotations"].get(names.NETWORKS_ANNOTATION, "")
@@ -89,18 +103,64 @@ class Manifests:
             "spec": _restricted(spec) if restricted else spec,
         }
 
-    def claim(self, run: Run) -> Json:
-        spec: Json = {
-            "accessModes": [self.settings.access_mode],
-            "resources": {"requests": {"storage": self.settings.volume_size}},
+    def reader(self, run: Run, name: str, *, restricted: bool) -> Json:
+        """It reads the volume as the lead would, and has nothing else of the rank's."""
+        job = run.job.of(run.job.lead)
+        rank = self.draft(job, job.lead, run.session_id, run.key.user)["spec"]
+        main = next(each for each in rank["containers"] if each["name"] == RANK_CONTAINER)
+        mount = next(each for each in main["volumeMounts"] if each["mountPath"] == self.mount_path(job))
+        container = {
+            **{key: main[key] for key in ("name", "securityContext", "imagePullPolicy") if key in main},
+            "image": self.settings.log_image or self._image(job),
+            "command": _shell("trap exit TERM; while :; do sleep 3600 & wait; done"),
+            "resources": {
+                "requests": {"cpu": "10m", "memory": "32Mi"},
+                "limits": {"cpu": "1", "memory": "256Mi"},
+            },
+            "volumeMounts": [{**mount, "readOnly": True}],
+            "env": [_NO_GPUS],
         }
+        spec = {
+            **{key: rank[key] for key in _READERS_OWN if key in rank},
+            "containers": [container],
+            "volumes": [volume for volume in rank["volumes"] if volume["name"] == mount["name"]],
+            "activeDeadlineSeconds": _READERS_LONGEST_LIFE,
+        }
+        if self.settings.access_mode == "ReadWriteOnce" and run.ranks:
+            spec = _on_node(spec, run.ranks[0].node)
+        metadata = {"name": name, "labels": {**self._session_labels(run), names.READER_LABEL: "true"}}
+        return {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "metadata": metadata,
+            "spec": _restricted(spec) if restricted else spec,
+        }
+
+    def claims(self, run: Run) -> list[Json]:
+        settings, user, claims = self.settings, run.key.user, []
+        if self.has_claims:
+            metadata: Json = {
+                "name": names.claim_name(run.session_id),
+                "labels": self._session_labels(run),
+                "annotations": {"trainhub/user": user, "trainhub/task": run.key.task},
+            }
+            claims.append(
+                self._claim(metadata, settings.access_mode, run.job.volume_size or settings.volume_size)
+            )
+        if settings.cache_size:
+            labels = {names.HUB_LABEL: self.hub_id, names.SESSION_LABEL: "cache"}
+            metadata = {
+                "name": self.cache_name(user),
+                "labels": labels,
+                "annotations": {"trainhub/user": user},
+            }
+            claims.append(self._claim(metadata, "ReadWriteMany", settings.cache_size))
+        return claims
+
+    def _claim(self, metadata: Json, access_mode: str, size: str) -> Json:
+        spec: Json = {"accessModes": [access_mode], "resources": {"requests": {"storage": size}}}
         if self.settings.storage_class is not None:
             spec["storageClassName"] = self.settings.storage_class
-        metadata = {
-            "name": names.claim_name(run.session_id),
-            "labels": self._session_labels(run),
-            "annotations": {"trainhub/user": run.key.user, "trainhub/task": run.key.task},
-        }
         return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec}
 
     def policy(self, run: Run) -> Json:
@@ -124,7 +184,7 @@ class Manifests:
             return image
         raise Refused(f"no image is named: give the run one, or set pools.{self.pool}.image")
 
-    def _rank_container(self, job: Job, rank: int) -> Json:
+    def _rank_container(self, job: Job, rank: int, mounts: list[Json]) -> Json:
         sized = {"cpu": job.cpus or self.settings.cpus, "memory": job.memory or self.settings.memory}
         amounts = {name: amount for name, amount in sized.items() if amount}
         arguments = runner_arguments(job, rank, names.RANK_FOLDER, names.TERMINATION_LOG)
@@ -137,6 +197,7 @@ class Manifests:
                 _RANK_MOUNT,
                 {"name": "shm", "mountPath": "/dev/shm"},
                 {"name": "model", "mountPath": self.mount_path(job)},
+                *mounts,
             ],
         }
 

@@ -1,11 +1,14 @@
 """The names, labels and paths that the hub's objects carry. Running pods depend on them across upgrades."""
 
+import hashlib
+
 from hub.model.run import Run
 
 HUB_LABEL = "trainhub/hub"
 SESSION_LABEL = "trainhub/session"
 RUN_LABEL = "trainhub/run"
 RANK_LABEL = "trainhub/rank"
+READER_LABEL = "trainhub/reader"
 NETWORKS_ANNOTATION = "k8s.v1.cni.cncf.io/networks"
 
 RANK_FOLDER = "/.trainhub"
@@ -18,6 +21,11 @@ def pod_name(run: Run, rank: int) -> str:
 
 def claim_name(session_id: str) -> str:
     return f"model-{session_id}"
+
+
+def cache_name(hub_id: str, user: str) -> str:
+    """A user's name may hold what an object's may not."""
+    return f"cache-{hashlib.sha256(f'{hub_id}/{user}'.encode()).hexdigest()[:20]}"
 
 
 def policy_name(run_id: str) -> str:

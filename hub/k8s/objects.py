@@ -12,10 +12,12 @@ from hub.k8s.api import Api, ApiError, Json
 from hub.k8s.cluster import Cluster
 from hub.k8s.execs import Container
 from hub.k8s.manifests import Manifests
+from hub.k8s.mounts import claims_needed
 from hub.k8s.refusals import asks_for_restricted, interpret
 from hub.k8s.scripts import DRAINED
 from hub.model.errors import Refused, Unavailable
 from hub.model.run import Run
+from hub.model.units import parse_quantity
 from hub.pool.protocol import TurnedBack
 from hub.settings.overlay import LOG_CONTAINER
 
@@ -32,6 +34,8 @@ class RunObjects:
         self._deleting_since: dict[str, float] = {}
 
     async def create(self, run: Run) -> list[str]:
+        await self._check_inputs(run)
+        await self._grow_volume(run)
         restricted = self._restricted
         try:
             return await self._create(run, restricted)
@@ -64,6 +68,29 @@ class RunObjects:
             await self._api.call("DELETE", f"{kind_path}/{name}", {"preconditions": {"uid": uid}, **options})
         except ApiError as error:
             if error.status not in (404, 409):
+                raise
+
+    async def _check_inputs(self, run: Run) -> None:
+        """A pod would wait for a missing claim until its time-out."""
+        for name, what in claims_needed(run.job).items():
+            claim = await self._api.find(f"{self._paths.claims}/{name}")
+            if claim is None or "deletionTimestamp" in claim["metadata"]:
+                raise Refused(f"{what} is missing: there is no claim {name}")
+
+    async def _grow_volume(self, run: Run) -> None:
+        wanted, path = run.job.volume_size, f"{self._paths.claims}/{names.claim_name(run.session_id)}"
+        if wanted is None or (claim := await self._api.find(path)) is None:
+            return
+        sizes = claim["spec"]["resources"]["requests"], claim.get("status", {}).get("capacity", {})
+        has = max((size.get("storage", "0") for size in sizes), key=parse_quantity)
+        if parse_quantity(has) < parse_quantity(wanted):
+            try:
+                await self._api.call(
+                    "PATCH", path, {"spec": {"resources": {"requests": {"storage": wanted}}}}
+                )
+            except ApiError as error:
+                if error.status in (403, 422):
+                    raise Refused(f"volume_size: the volume has {has}, and cannot grow: {error}") from None
                 raise
 
     async def _policies(self, selector: str) -> list[Json]:
@@ -107,8 +134,7 @@ class RunObjects:
             self._manifests.pod(run, n, address, restricted=restricted) for n, address in enumerate(addresses)
         ]
         steps = [self._ensure_pod(pod, pods) for pod in pods]
-        if self._manifests.has_claims:
-            steps.insert(0, self._ensure_claim(self._manifests.claim(run)))
+        steps[:0] = [self._ensure_claim(claim) for claim in self._manifests.claims(run)]
         if self._settings.network_policy:
             policy = self._manifests.policy(run)
             steps.insert(0, self._ensure(self._paths.policies, policy, [policy]))

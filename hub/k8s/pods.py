@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hub.k8s.addresses import addresses_in
-from hub.k8s.names import HUB_LABEL, NETWORKS_ANNOTATION, RUN_LABEL
+from hub.k8s.names import HUB_LABEL, NETWORKS_ANNOTATION, READER_LABEL, RUN_LABEL
 from hub.k8s.resources import pod_requests
 from hub.model.nodes import Resources
 from hub.model.run import Reason
@@ -37,6 +37,7 @@ class Pod:
     view: RankView | None = None
     running: frozenset[str] = frozenset()  # its containers that can serve an exec
     deleting: bool = False
+    reader: str | None = None  # its name, if it is one of this hub's readers of a volume
 
 
 def digest_pod(item: Object, hub_id: str, settings: KubernetesPoolSettings) -> Pod:
@@ -56,6 +57,7 @@ def digest_pod(item: Object, hub_id: str, settings: KubernetesPoolSettings) -> P
         view=_view(item, settings) if own else None,
         running=frozenset(c["name"] for c in containers if "running" in c.get("state", {})),
         deleting="deletionTimestamp" in metadata,
+        reader=metadata["name"] if own and READER_LABEL in labels else None,
     )
 
 

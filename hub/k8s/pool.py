@@ -1,11 +1,12 @@
 """The Pool protocol over a Kubernetes namespace."""
 
-from collections.abc import AsyncGenerator, Mapping, Sequence, Set
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence, Set
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import replace
 from typing import Self
 
-from hub.k8s import names, scripts
+from hub.concurrency.together import until_one_fails
+from hub.k8s import mounts, names, scripts
 from hub.k8s.addresses import free_addresses
 from hub.k8s.api import Api, load_configuration
 from hub.k8s.cluster import Cluster
@@ -14,16 +15,20 @@ from hub.k8s.manifests import DRAIN_SECONDS, Manifests
 from hub.k8s.nodes import why_barred
 from hub.k8s.objects import RunObjects
 from hub.k8s.pods import DELETED, Pod, digest_pod, on_silent_node
+from hub.k8s.readers import Readers
 from hub.k8s.resources import pod_requests
 from hub.model.errors import AlreadyReported, Refused, SettingsError, describe
 from hub.model.job import Job
 from hub.model.nodes import Need, Node, other_gpu_types
 from hub.model.run import Reason, Run
+from hub.pool.channels import Channel, Opening
 from hub.pool.protocol import Cause, LogGone, Phase, PoolEvents, RankView, Stage, Taken
 from hub.settings.overlay import LOG_CONTAINER, RANK_CONTAINER
 from hub.settings.pools import KubernetesPoolSettings
 
-_MASTER_PORT = "29500"
+_MASTER_PORT, _NOTEBOOK_PORT = 29500, 8888
+# A file server may need a second try.
+_CATALOG_MOUNT_PATIENCE = 15.0
 
 
 class KubernetesPool:
@@ -34,6 +39,7 @@ class KubernetesPool:
         self._cluster = Cluster(self._api, hub_id, settings)
         self._manifests = Manifests(hub_id, name, settings)
         self._objects = RunObjects(self._api, self._cluster, self._manifests)
+        self._readers = Readers(self._api, self._cluster, self._manifests, self._objects)
         self._has_one_node_volumes = self._manifests.has_claims and settings.access_mode == "ReadWriteOnce"
         self._dead_claims: dict[str, str] = {}  # by run; removed with it, so that mended settings take effect
 
@@ -47,7 +53,7 @@ class KubernetesPool:
         return cls(name, settings, hub_id)
 
     async def serve(self, events: PoolEvents) -> None:
-        await self._cluster.serve(events)
+        await until_one_fails(self._cluster.serve(events), self._readers.serve())
 
     async def close(self) -> None:
         await self._api.close()
@@ -63,11 +69,11 @@ class KubernetesPool:
 
     def needs(self, job: Job) -> Sequence[Need]:
         self._check(job)
-        by_gpus: dict[int, Need] = {}
+        alike: dict[tuple[int, str | None], Need] = {}
         for rank, request in enumerate(job.ranks):
-            if request.gpus not in by_gpus:
-                by_gpus[request.gpus] = self._need(job, rank)
-        return [replace(by_gpus[request.gpus], node=request.node) for request in job.ranks]
+            if (request.gpus, request.group) not in alike:
+                alike[request.gpus, request.group] = self._need(job.of(rank), rank)
+        return [replace(alike[request.gpus, request.group], node=request.node) for request in job.ranks]
 
     def is_rank_address(self, address: str) -> bool:
         return any(address in pod.rank_addresses for pod in self._cluster.live_pods())
@@ -85,10 +91,19 @@ class KubernetesPool:
         return views
 
     def environment(self, run: Run, rank: int) -> Mapping[str, str]:
-        variables = {"HUB_MODEL_DIR": self._manifests.mount_path(run.job), "MASTER_PORT": _MASTER_PORT}
-        if self._settings.network:
-            variables["NCCL_SOCKET_IFNAME"] = self._settings.network.interface
-        return variables
+        job, network = run.job, self._settings.network
+        variables = {
+            "HUB_MODEL_DIR": self._manifests.mount_path(job),
+            "HUB_CODE_DIR": job.code and mounts.CODE,
+            "HUB_DATASET_DIR": job.datasets and mounts.DATASETS,
+            "HUB_BASE_MODEL_DIR": job.base_session and mounts.BASE_MODEL,
+            "HUB_CACHE_DIR": self._settings.cache_size and mounts.CACHE,
+            "HUB_EVALUATOR_DIR": job.benchmark and mounts.EVALUATOR,
+            "HUB_NOTEBOOK_PORT": job.kind == "debug" and _NOTEBOOK_PORT,
+            "MASTER_PORT": _MASTER_PORT,
+            "NCCL_SOCKET_IFNAME": network and network.interface,
+        }
+        return {name: str(value) for name, value in variables.items() if value}
 
     async def launch(self, run: Run, rank: int, stage: Stage, script: str) -> None:
         data = script.encode()
@@ -117,6 +132,25 @@ class KubernetesPool:
     async def discard_log(self, run: Run, rank: int, start: int, end: int) -> None:
         await self._container(run, rank, RANK_CONTAINER).run(scripts.DISCARD, str(start), str(end - start))
 
+    def execute(self, run: Run, rank: int, script: str, *arguments: str, terminal: bool = False) -> Opening:
+        container = self._container(run, rank, RANK_CONTAINER)
+        return container.channel(script, names.RANK_FOLDER, *arguments, terminal=terminal)
+
+    def execute_beside(self, run: Run, rank: int, script: str) -> Opening:
+        return self._container(run, rank, LOG_CONTAINER).channel(script, names.RANK_FOLDER)
+
+    @asynccontextmanager
+    async def execute_on_volume(self, run: Run, script: str, *arguments: str) -> AsyncIterator[Channel]:
+        self._require_sight()
+        async with (
+            self._readers.container(run) as (container, root),
+            container.channel(script, root, *arguments) as channel,
+        ):
+            yield channel
+
+    def connect(self, run: Run, rank: int, port: int) -> Opening:
+        return self._container(run, rank, RANK_CONTAINER).port(port)
+
     async def is_working(self, run: Run, rank: int) -> bool:
         return bool(await self._container(run, rank, RANK_CONTAINER).run(scripts.IS_WORKING, timeout=10))
 
@@ -137,6 +171,7 @@ class KubernetesPool:
         return await self._objects.remove(run_id)
 
     async def remove_volume(self, session_id: str) -> None:
+        await self._readers.end(session_id)
         await self._objects.remove_claim(session_id)
 
     def _require_sight(self) -> None:
@@ -147,6 +182,9 @@ class KubernetesPool:
         network, prefix = self._settings.network, f"pools.{self._name}"
         if network and len(free_addresses(network, (), len(job.ranks))) < len(job.ranks):
             raise Refused(f"{prefix}.network.range has fewer addresses than the run's {len(job.ranks)} ranks")
+        if (job.volume_size or job.base_session) and not self._manifests.has_claims:
+            key = "volume_size" if job.volume_size else "continue_from"
+            raise Refused(f"{key}: the pool {self._name} keeps no volumes")
         nodes = {rank.node or number for number, rank in enumerate(job.ranks)}
         if self._has_one_node_volumes and len(nodes) > 1:
             raise Refused(f"{prefix}.access_mode is ReadWriteOnce, so all ranks must name the same node")
@@ -155,7 +193,7 @@ class KubernetesPool:
         spec = self._manifests.draft(job, rank)["spec"]
         verdicts = {known.node.name: why_barred(known, spec) for known in self._cluster.nodes.items.values()}
         barred = {name: why for name, why in verdicts.items() if why}
-        barred |= other_gpu_types(self.nodes(), job.gpu_type)
+        barred |= other_gpu_types(self.nodes(), job.gpu_type, job.closed_gpu_types)
         resources = pod_requests(spec, self._settings.gpu_resource)
         return Need(resources, barred=barred, apart=job.apart, tied=self._has_one_node_volumes)
 
@@ -176,6 +214,8 @@ class KubernetesPool:
                 self._cluster.look_again(run.id, left)
             return on_silent_node(view, lost=not left, placed=run.placed)
         if pod and view.cause and view.cause.ordinary and (detail := self._cluster.hold_up(pod)):
+            if f'volume "{mounts.FROM_CATALOG}' in detail:
+                return replace(view, cause=Cause(Reason.REJECTED, detail, _CATALOG_MOUNT_PATIENCE))
             return replace(view, cause=Cause(None, detail))
         return view
 

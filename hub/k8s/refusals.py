@@ -47,9 +47,19 @@ def _amounts(listing: str) -> dict[str, Decimal]:
 
 
 def _gang_total(resource: str, each: Decimal, siblings: Sequence[Mapping[str, Any]]) -> Decimal:
-    """Ranks differ only in extended resources, such as GPUs."""
-    kind, _, name = resource.partition(".")
-    if kind != "requests" or "/" not in name or siblings[0]["kind"] != "Pod":
+    """`each` is what the refused one asks for, with the namespace's defaults. Its siblings may differ."""
+    kind, _, name = (
+        resource.partition(".")
+        if resource.startswith(("requests.", "limits."))
+        else ("requests", "", resource)
+    )
+    if siblings[0]["kind"] != "Pod":
         return each * len(siblings)
-    limits = (c.get("resources", {}).get("limits", {}) for pod in siblings for c in pod["spec"]["containers"])
-    return sum((parse_quantity(str(limit.get(name, 0))) for limit in limits), Decimal(0))
+    amounts = [
+        sum(
+            parse_quantity(str(c.get("resources", {}).get(kind, {}).get(name, 0)))
+            for c in pod["spec"]["containers"]
+        )
+        for pod in siblings
+    ]
+    return each * len(siblings) if len(set(amounts)) == 1 else Decimal(sum(amounts))

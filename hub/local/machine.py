@@ -49,7 +49,7 @@ def check_machine(name: str, settings: LocalPoolSettings) -> list[Finding]:
     return [Finding.ok(subject, f"this machine can run ranks, and has {real} GPUs")]
 
 
-def free_port(promised: Container[int]) -> int:
+def free_port(promised: Container[int | None]) -> int:
     for port in random.sample(_PORTS, 200):
         with suppress(OSError), socket.socket() as probe:
             probe.bind(("127.0.0.1", port))

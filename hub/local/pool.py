@@ -10,15 +10,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from hub.concurrency.together import together
+from hub.local import channels
 from hub.local.following import FileFollower
 from hub.local.machine import cpus_and_memory, find_gpus, free_port
 from hub.local.ranks import NOTE, LocalRank, spawn
 from hub.logs.disk import punch_hole, remove_tree
 from hub.model.errors import Refused
-from hub.model.job import Job
+from hub.model.job import Job, RankRequest
 from hub.model.nodes import CPU, GPUS, MEMORY, Need, Node, other_gpu_types
 from hub.model.run import Run
 from hub.model.units import parse_quantity
+from hub.pool.channels import Opening
 from hub.pool.protocol import PoolEvents, RankView, Stage, Taken, TurnedBack
 from hub.pool.runner import runner_arguments
 from hub.settings.loading import PREFIX
@@ -33,11 +35,12 @@ class Grant:
 
     port: int
     devices: list[list[str]]
+    notebook_port: int | None = None
 
 
 class LocalPool:
     def __init__(self, settings: LocalPoolSettings, folder: Path, volumes: Path) -> None:
-        self._workdir = settings.workdir
+        self._workdir, self._has_cache = settings.workdir, settings.cache
         self._folder, self._volumes = folder, volumes
         self._inherited = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
         found = find_gpus(os.environ)
@@ -81,19 +84,19 @@ class LocalPool:
         return Taken({}, {node: {GPUS: len(taken.intersection(devices))} for node, devices in nodes})
 
     def needs(self, job: Job) -> Sequence[Need]:
-        for key, value in {"image": job.spec.get("image"), "shm": job.shm}.items():
-            if value:
+        for key in ("image", "shm"):
+            if any(part.get(key) for part in (job.spec, *job.spec.get("roles", {}).values())):
                 raise Refused(f"{key}: the pool {job.pool} runs plain processes, and cannot honour this key")
+        for mount in job.catalog_mounts:
+            if mount.volume:
+                raise Refused(
+                    f"{mount.name} is on a Kubernetes volume, which the pool {job.pool} cannot mount"
+                )
         if "CUDA_VISIBLE_DEVICES" in (*job.env, *job.secrets):
             raise Refused(
                 f"env: in the pool {job.pool}, CUDA_VISIBLE_DEVICES names the GPUs that a rank was given"
             )
-        sized = {CPU: (job.cpus, 1000), MEMORY: (job.memory, 1)}
-        reserved = {
-            name: math.ceil(parse_quantity(text) * unit) for name, (text, unit) in sized.items() if text
-        }
-        barred = other_gpu_types(self._nodes, job.gpu_type)
-        return [Need({GPUS: rank.gpus, **reserved}, rank.node, barred, job.apart) for rank in job.ranks]
+        return [self._need(job.of(rank), request) for rank, request in enumerate(job.ranks)]
 
     def is_rank_address(self, address: str) -> bool:
         return False
@@ -108,12 +111,19 @@ class LocalPool:
         return [self._rank(run, rank).view() for rank in range(len(run.ranks))]
 
     def environment(self, run: Run, rank: int) -> Mapping[str, str]:
-        grant = self._grants[run.id]
-        return {
-            "HUB_MODEL_DIR": str(self._volumes / run.session_id),
-            "MASTER_PORT": str(grant.port),
-            "CUDA_VISIBLE_DEVICES": ",".join(grant.devices[rank]),
+        job, grant, folder = run.job, self._grants[run.id], self._folder / run.id
+        variables = {
+            "HUB_MODEL_DIR": self._volumes / run.session_id,
+            "HUB_CODE_DIR": job.code and folder / str(rank) / "code",
+            "HUB_DATASET_DIR": job.datasets and folder / "dataset",
+            "HUB_BASE_MODEL_DIR": job.base_session and self._volumes / job.base_session,
+            "HUB_CACHE_DIR": self._has_cache and self._cache_of(run),
+            "HUB_EVALUATOR_DIR": job.benchmark and job.benchmark.evaluator.path,
+            "HUB_NOTEBOOK_PORT": grant.notebook_port,
+            "MASTER_PORT": grant.port,
         }
+        given = {name: str(value) for name, value in variables.items() if value}
+        return {**given, "CUDA_VISIBLE_DEVICES": ",".join(grant.devices[rank])}
 
     async def launch(self, run: Run, rank: int, stage: Stage, script: str) -> None:
         await self._rank(run, rank).launch(stage, script)
@@ -126,6 +136,20 @@ class LocalPool:
 
     async def discard_log(self, run: Run, rank: int, start: int, end: int) -> None:
         await asyncio.to_thread(punch_hole, self._rank(run, rank).log, start, end)
+
+    def execute(self, run: Run, rank: int, script: str, *arguments: str, terminal: bool = False) -> Opening:
+        command = "sh", "-c", script, "sh", str(self._rank(run, rank).folder), *arguments
+        return (channels.terminal if terminal else channels.process)(command, self._workdir, self._inherited)
+
+    def execute_beside(self, run: Run, rank: int, script: str) -> Opening:
+        return self.execute(run, rank, script)
+
+    def execute_on_volume(self, run: Run, script: str, *arguments: str) -> Opening:
+        command = "sh", "-c", script, "sh", str(self._volumes / run.session_id), *arguments
+        return channels.process(command, self._volumes, {"PATH": os.environ.get("PATH", os.defpath)})
+
+    def connect(self, run: Run, rank: int, port: int) -> Opening:
+        return channels.port(port)
 
     async def is_working(self, run: Run, rank: int) -> bool:
         return not (self._rank(run, rank).folder / "code").exists()
@@ -152,6 +176,17 @@ class LocalPool:
     async def remove_volume(self, session_id: str) -> None:
         await asyncio.to_thread(remove_tree, self._volumes / session_id)
 
+    def _need(self, job: Job, request: RankRequest) -> Need:
+        sized = {CPU: (job.cpus, 1000), MEMORY: (job.memory, 1)}
+        reserved = {
+            name: math.ceil(parse_quantity(text) * unit) for name, (text, unit) in sized.items() if text
+        }
+        barred = other_gpu_types(self._nodes, job.gpu_type, job.closed_gpu_types)
+        return Need({GPUS: request.gpus, **reserved}, request.node, barred, job.apart)
+
+    def _cache_of(self, run: Run) -> Path:
+        return self._volumes.with_name("caches") / run.key.user
+
     def _granted_devices(self, ignoring: Set[str] = frozenset()) -> set[str]:
         grants = (grant for run_id, grant in self._grants.items() if run_id not in ignoring)
         return {device for grant in grants for devices in grant.devices for device in devices}
@@ -164,14 +199,31 @@ class LocalPool:
                 raise TurnedBack(f"{rank.node} has fewer GPUs than when the run was admitted")
             granted.append(free[: rank.resources[GPUS]])
             taken.update(granted[-1])
-        return Grant(free_port({grant.port for grant in self._grants.values()}), granted)
+        ports = {port for grant in self._grants.values() for port in (grant.port, grant.notebook_port)}
+        port = free_port(ports)
+        return Grant(port, granted, free_port({*ports, port}) if run.job.kind == "debug" else None)
 
     def _prepare_folders(self, run: Run) -> None:
         (self._volumes / run.session_id).mkdir(exist_ok=True)
         (self._folder / run.id).mkdir(exist_ok=True)
+        self._prepare_inputs(run)
         draft = self._folder / run.id / f"{_GRANT}.new"
         draft.write_text(json.dumps(asdict(self._grants[run.id])))
         draft.rename(draft.with_name(_GRANT))
+
+    def _prepare_inputs(self, run: Run) -> None:
+        job, datasets = run.job, self._folder / run.id / "dataset"
+        for mount in job.catalog_mounts:
+            if not Path(mount.path or "").is_dir():
+                raise Refused(f"{mount.name} is missing: there is no folder {mount.path}")
+        if job.base_session and not (self._volumes / job.base_session).is_dir():
+            raise Refused(f"continue_from: the model of {job.spec['continue_from']} has been removed")
+        for dataset in job.datasets:
+            datasets.mkdir(exist_ok=True)
+            with suppress(FileExistsError):
+                (datasets / dataset.name).symlink_to(dataset.path or "")
+        if self._has_cache:
+            self._cache_of(run).mkdir(mode=0o700, parents=True, exist_ok=True)
 
     async def _start(self, run: Run, rank: int) -> str:
         folder = self._folder / run.id / str(rank)

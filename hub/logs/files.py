@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 from contextlib import suppress
 from pathlib import Path
 from weakref import WeakValueDictionary, finalize
@@ -45,7 +45,7 @@ class LogFile:
             data += more
         return data
 
-    async def chunks(self, start: int, end: int) -> AsyncIterator[bytes]:
+    async def chunks(self, start: int, end: int) -> AsyncGenerator[bytes]:
         for offset in range(start, end, _CHUNK):
             yield await self.read(offset, min(_CHUNK, end - offset))
             await asyncio.sleep(0)  # a cached read does not wait, and a fast reader would hold the loop

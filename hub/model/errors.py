@@ -25,6 +25,10 @@ class TooMany(Refused):
     """A limit on how much one user may have at once."""
 
 
+class TooLarge(HubError):
+    """A request's body is over its limit."""
+
+
 class NotSignedIn(HubError):
     """There is no token, or it is not valid."""
 
@@ -47,6 +51,10 @@ class Unavailable(HubError):
 
 class AlreadyReported(Unavailable):
     """An outage that its source logs once, rather than each piece of work that it holds up."""
+
+
+class NotListening(Unavailable):
+    """Nothing has that port open in the rank."""
 
 
 class DiskFull(Unavailable):

@@ -5,7 +5,7 @@ A job is stored with its run, so that changing the settings never changes a run 
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -35,6 +35,45 @@ class Role(StrEnum):
 class RankRequest:
     gpus: int
     node: str | None = None
+    group: str | None = None  # its key in the spec's `roles`
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """What the ranks of one of a spec's `roles` have in place of the job's own."""
+
+    command: str
+    image: str | None = None
+    cpus: str | None = None
+    memory: str | None = None
+    shm: str | None = None
+    gpu_type: str | None = None
+    service: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    """Either a repository or an upload."""
+
+    git: str | None = None
+    ref: str = "HEAD"
+    commit: str | None = None
+    secret: str | None = None
+    upload: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Mount:
+    name: str
+    path: str | None  # on the machine or its nodes, or else within the volume
+    volume: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Benchmark:
+    name: str
+    evaluator: Mount
+    requires: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +109,14 @@ class Job:
     team: str | None = None
     deadline: float | None = None
     preemptible: bool = False
+    groups: Mapping[str, Group] = field(default_factory=dict)
+    code: Code | None = None
+    datasets: tuple[Mount, ...] = ()
+    base_session: str | None = None  # the id of the session whose model it continues from
+    volume_size: str | None = None
+    benchmark: Benchmark | None = None
+    idle_after: float | None = None
+    closed_gpu_types: tuple[str, ...] = ()
     markers: bool = True  # whether the done and error markers that it prints end it
     apart: bool = False  # each rank on a node of its own
     gpu_type: str | None = None
@@ -83,7 +130,17 @@ class Job:
 
     @property
     def lead(self) -> int:
+        if self.groups:
+            return self.working_ranks[0]
         return len(self.ranks) - 1 if self.launch == "lead" else 0
+
+    @property
+    def catalog_mounts(self) -> tuple[Mount, ...]:
+        return (*self.datasets, self.benchmark.evaluator) if self.benchmark else self.datasets
+
+    @property
+    def all_secrets(self) -> tuple[str, ...]:
+        return (*self.secrets, self.code.secret) if self.code and self.code.secret else self.secrets
 
     @property
     def gpus(self) -> int:
@@ -94,6 +151,7 @@ class Job:
         """About how many bytes of a user's text it holds."""
         texts = (
             self.command,
+            *(group.command for group in self.groups.values()),
             *self.env,
             *self.env.values(),
             *(self.init.fields.values() if self.init else ()),
@@ -101,11 +159,20 @@ class Job:
         return sum(map(len, texts))
 
     @property
-    def working_ranks(self) -> range:
-        return range(self.lead, len(self.ranks))
+    def working_ranks(self) -> list[int]:
+        return [rank for rank in range(len(self.ranks)) if self.role(rank) is not Role.WORKER]
+
+    def of(self, rank: int) -> "Job":
+        """The job as that rank has it."""
+        if (name := self.ranks[rank].group) is None:
+            return self
+        own = self.groups[name]
+        job = replace(self, command=own.command, worker_entry=own.command, image=own.image)
+        return replace(job, cpus=own.cpus, memory=own.memory, shm=own.shm, gpu_type=own.gpu_type)
 
     def role(self, rank: int) -> Role:
-        if self.launch == "lead" and rank != self.lead:
+        group = self.ranks[rank].group
+        if (group and self.groups[group].service) or (self.launch == "lead" and rank != len(self.ranks) - 1):
             return Role.WORKER
         return Role.ENTRY if self.entry else Role.COMMAND
 

@@ -1,6 +1,6 @@
 """Nodes, and what a rank needs of one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 
 # Whole amounts by name: CPUs in thousandths, memory and storage in bytes, the rest in pieces.
@@ -34,10 +34,15 @@ class Need:
     tied: bool = False  # its volume may be reachable from one node only
 
 
-def other_gpu_types(nodes: Iterable[Node], wanted: str | None) -> dict[str, str]:
+def other_gpu_types(nodes: Iterable[Node], wanted: str | None, closed: Container[str]) -> dict[str, str]:
     """The nodes that a run which asks for that type cannot use, each with the reason."""
-    others = [node for node in nodes if wanted and node.gpu_type != wanted]
-    return {node.name: f"its gpu_type is {node.gpu_type or 'not set'}, not {wanted}" for node in others}
+    barred = {}
+    for node in nodes:
+        if wanted and node.gpu_type != wanted:
+            barred[node.name] = f"its gpu_type is {node.gpu_type or 'not set'}, not {wanted}"
+        elif node.gpu_type in closed:
+            barred[node.name] = f"the catalog keeps its gpu_type, {node.gpu_type}, for other users"
+    return barred
 
 
 def show_amount(resource: str, amount: int) -> str:

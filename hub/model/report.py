@@ -30,6 +30,7 @@ class RankReport:
     exit_code: int | None
     log_bytes: int
     gap: str | None = None
+    role: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +41,14 @@ class Failure:
     node: str | None = None
     signal: str | None = None
     hint: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str
+    size: int
+    is_dir: bool
+    modified_at: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +77,8 @@ class Session:
     retry: int = 0
     priority: int = 0
     team: str | None = None
+    kind: str = "train"
+    scores: dict[str, float] | None = None
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -110,6 +121,8 @@ def report(
         retry=run.history.retries if run.history else 0,
         priority=job.priority,
         team=job.team,
+        kind=job.kind,
+        scores=None if run.scores is None else dict(run.scores),
         warnings=_warnings(run),
     )
 
@@ -121,12 +134,12 @@ def timestamp(moment: float | None) -> str | None:
 
 
 def _rank(run: Run, rank: int, log_bytes: Sequence[int]) -> RankReport:
-    gpus = run.job.ranks[rank].gpus
+    gpus, role = run.job.ranks[rank].gpus, run.job.ranks[rank].group
     if not run.ranks:
-        return RankReport(rank, None, gpus, None, 0)
+        return RankReport(rank, None, gpus, None, 0, role=role)
     record = run.ranks[rank]
     size = log_bytes[rank] if log_bytes else record.log_bytes
-    return RankReport(rank, record.node, gpus, record.exit_code, size, record.gap)
+    return RankReport(rank, record.node, gpus, record.exit_code, size, record.gap, role)
 
 
 def _warnings(run: Run) -> list[str]:

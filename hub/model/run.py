@@ -37,6 +37,8 @@ class Reason(StrEnum):
     EVICTED = "evicted"
     REJECTED = "rejected"
     STALLED = "stalled"
+    NO_SCORES = "no_scores"
+    IDLE = "idle"
     REQUESTED = "requested"
     TIME_LIMIT = "time_limit"
     PREEMPTED = "preempted"
@@ -98,6 +100,8 @@ class Run:
     continued: bool = False  # its next run came by itself, so for a classic console nothing has ended
     extension: float = 0.0
     warnings: Mapping[str, str] = field(default_factory=dict)  # by subject
+    prepared: bool = False  # every rank has the code
+    scores: Mapping[str, float] | None = None
     logs_removed: bool = False
     volume_removed: bool = False
 
@@ -182,6 +186,13 @@ def come_up(run: Run, now: float) -> Run:
 
 def begin(run: Run, now: float) -> Run:
     return replace(run, state=State.RUNNING, started_at=now) if run.state is State.STARTING else run
+
+
+def at_commit(run: Run, commit: str) -> Run:
+    """It goes into the spec too, so that a restart runs the same code."""
+    assert run.job.code
+    spec = {**run.job.spec, "code": {**run.job.spec["code"], "commit": commit}}
+    return replace(run, job=replace(run.job, code=replace(run.job.code, commit=commit), spec=spec))
 
 
 def warn(run: Run, warnings: Mapping[str, str]) -> Run:

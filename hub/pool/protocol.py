@@ -13,6 +13,7 @@ from hub.model.errors import HubError
 from hub.model.job import Job
 from hub.model.nodes import Need, Node, Resources
 from hub.model.run import Reason, Run
+from hub.pool.channels import Opening
 
 
 class TurnedBack(HubError):
@@ -37,6 +38,7 @@ class Phase(Enum):
 class Stage(StrEnum):
     JOB = "job"
     INIT = "init"
+    PREPARE = "prepare"
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +111,7 @@ class Pool(Protocol):
     async def observe(self, run: Run) -> Sequence[RankView]: ...
 
     def environment(self, run: Run, rank: int) -> Mapping[str, str]:
-        """The variables that only the pool knows, among them HUB_MODEL_DIR and MASTER_PORT."""
+        """The variables that only the pool knows, among them MASTER_PORT and each HUB_*_DIR."""
 
     async def launch(self, run: Run, rank: int, stage: Stage, script: str) -> None:
         """Hand a script to the rank's runner, which runs each stage at most once."""
@@ -122,6 +124,18 @@ class Pool(Protocol):
 
     async def discard_log(self, run: Run, rank: int, start: int, end: int) -> None:
         """Free the room that these bytes take beside the rank, where that is possible. Offsets stay."""
+
+    def execute(self, run: Run, rank: int, script: str, *arguments: str, terminal: bool = False) -> Opening:
+        """A shell script in a rank that is up. $1 is the runner's folder."""
+
+    def execute_beside(self, run: Run, rank: int, script: str) -> Opening:
+        """The same with only that folder, but also after the rank has exited."""
+
+    def execute_on_volume(self, run: Run, script: str, *arguments: str) -> Opening:
+        """A script that only reads, with the session's volume as $1, in any state of its latest run."""
+
+    def connect(self, run: Run, rank: int, port: int) -> Opening:
+        """To a port on the rank's own loopback."""
 
     async def is_working(self, run: Run, rank: int) -> bool:
         """False once the job has ended, which may be a while before its rank shows as exited."""

@@ -3,8 +3,8 @@
 #
 #   runner.sh FOLDER ROLE GRACE NOTE
 #
-# Everything reaches it as a line on the pipe FOLDER/events. `job` and `init` run the script of that name
-# in FOLDER, each at most once, in a process group of its own. `stop` ends them.
+# Everything reaches it as a line on the pipe FOLDER/events. `job`, `init` and `prepare` run the script
+# of that name in FOLDER, each at most once, in a process group of its own. `stop` ends them.
 # Output goes to FOLDER/log. FOLDER/alive has a writer for as long as the log can grow.
 # FOLDER/code appears when the job has ended, before its output is drained.
 # The file NOTE gets a line for each of these: `init_failed CODE`; `oom`, if the kernel has killed a process
@@ -104,7 +104,7 @@ supervise() {
   while [ -z "$code" ]; do
     read -r event value <&7 || continue
     case $event in
-      job | init) start "$event" ;;
+      job | init | prepare) start "$event" ;;
       job_exited) on_job_exited "$value" ;;
       init_failed) echo "init_failed $value" >>"$note"; stop ;;
       stop) stop ;;

@@ -8,19 +8,30 @@ from hub.model.job import Init, Role
 from hub.model.run import Run
 from hub.pool.protocol import Stage
 
+SCORES = "scores.json"
 
-def stage_script(
-    run: Run, rank: int, stage: Stage, from_pool: Mapping[str, str], secrets: Mapping[str, str], now: float
-) -> str:
-    job, role = run.job, run.job.role(rank)
+
+def exports(
+    run: Run, rank: int, from_pool: Mapping[str, str], secrets: Mapping[str, str], now: float
+) -> list[str]:
+    """The lines that give a shell the rank's variables."""
+    job = run.job
     variables = {**_environment(run, rank, from_pool), **job.env, **secrets}
     for name in ("MASTER_ADDR", "MASTER_PORT"):
         variables.setdefault(f"PET_{name}", variables[name])
-    if run.time_limit is not None:  # the limit counts from a moment later, so this errs on the safe side
-        variables["HUB_ENDS_AT"] = str(int(now + run.time_limit))
+    if run.time_limit is not None:  # a limit that has not begun will count from later, so this is safe
+        variables["HUB_ENDS_AT"] = str(int(run.ends_at or now + run.time_limit))
     if job.entry:
         variables["HUB_COMMAND"] = job.command
     lines = [f"export {name}={quote(value)}" for name, value in variables.items()]
+    if job.benchmark:
+        lines.append(f'export HUB_SCORES="$1/{SCORES}"')
+    return lines
+
+
+def stage_script(run: Run, rank: int, stage: Stage, lines: list[str]) -> str:
+    """It begins with those lines."""
+    job, role = run.job.of(rank), run.job.role(rank)
     # Beside an entry the init is a stage of its own. Without one, the command waits for it.
     if job.init and rank == job.lead and (stage is Stage.INIT or role is Role.COMMAND):
         lines.append(_init_line(job.init, run))
@@ -46,7 +57,20 @@ def _environment(run: Run, rank: int, from_pool: Mapping[str, str]) -> dict[str,
         "PET_NODE_RANK": str(rank),
         "PET_NPROC_PER_NODE": str(max(1, run.job.ranks[rank].gpus)),
         "PYTHONUNBUFFERED": "1",
+        **({"HF_HOME": f"{from_pool['HUB_CACHE_DIR']}/huggingface"} if "HUB_CACHE_DIR" in from_pool else {}),
+        **_of_roles(run, rank),
     }
+
+
+def _of_roles(run: Run, rank: int) -> dict[str, str]:
+    groups = [request.group for request in run.job.ranks]
+    if (own := groups[rank]) is None:
+        return {}
+    variables = {"HUB_ROLE": own, "HUB_ROLE_RANK": str(groups[:rank].count(own))}
+    for name in run.job.groups:
+        addresses = (address for address, group in zip(_addresses(run), groups, strict=True) if group == name)
+        variables[f"HUB_HOSTS_{name.upper()}"] = ",".join(addresses)
+    return variables
 
 
 def _addresses(run: Run) -> list[str]:

@@ -9,7 +9,13 @@ from hub.model.run import Reason, Run, State
 
 # How long a failure is held against its node.
 MEMORY = 6 * 3600.0
-_NO_NODES_DOING = (Reason.REJECTED, Reason.POD_DELETED, Reason.STALLED, Reason.OUT_OF_MEMORY)
+_NO_NODES_DOING = (
+    Reason.REJECTED,
+    Reason.NO_SCORES,
+    Reason.POD_DELETED,
+    Reason.STALLED,
+    Reason.OUT_OF_MEMORY,
+)
 
 
 @dataclass(frozen=True, slots=True)

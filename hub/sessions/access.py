@@ -36,9 +36,12 @@ class Caller:
     token_id: str | None = None
     expires_at: float | None = None
 
+    def owns(self, key: SessionKey) -> bool:
+        return self.privileged or self.user == key.user
+
     def check_owns(self, key: SessionKey) -> None:
         """To anyone else, a session does not exist."""
-        if not self.privileged and self.user != key.user:
+        if not self.owns(key):
             raise no_such_session(key)
 
 
@@ -82,6 +85,13 @@ class Access:
         if record.expires_at is not None and record.expires_at <= time.time():
             raise NotSignedIn("the token has expired")
         return Caller(record.user, record.admin, on_loopback, record.id, record.expires_at)
+
+    async def check_still_valid(self, caller: Caller) -> None:
+        """For a caller that signed in earlier, perhaps before a restart."""
+        if caller.expires_at is not None and caller.expires_at <= time.time():
+            raise NotSignedIn("the token has expired")
+        if caller.token_id and not await self._db.read(tokens.exists, caller.token_id):
+            raise NotSignedIn("the token was revoked")
 
     @asynccontextmanager
     async def while_valid(self, caller: Caller) -> AsyncIterator[None]:

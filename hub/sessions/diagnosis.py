@@ -26,7 +26,7 @@ async def diagnose(run: Run, views: Sequence[RankView], logs: LogFolder, vault: 
         symptoms = [await _symptom(await logs.get(run.id, rank).end()) for rank in range(len(views))]
         ending = first_to_fail(run, ending, views, symptoms)
     assert ending.rank is not None
-    secrets = run.job.secrets
+    secrets = run.job.all_secrets
     # A line that is cut could begin with the end of a secret, which masking would miss.
     text = readable_end(await logs.get(run.id, ending.rank).end(), whole=bool(secrets))
     masked = await vault.masked(text, run.key.user, secrets, run.admitted_at or 0)

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,11 +18,16 @@ from hub.pool.stages import stage_script
 from hub.sessions.capture import Allowance
 from hub.sessions.clocks import Clocks
 from hub.sessions.diagnosis import diagnose
+from hub.sessions.environments import Environments
+from hub.sessions.idleness import Idleness
 from hub.sessions.ledger import Ledger
+from hub.sessions.preparation import Preparation
 from hub.sessions.remarks import Remarks
 from hub.sessions.run_logs import RunLogs
+from hub.sessions.scores import read_scores
+from hub.sessions.uploads import Uploads
 from hub.sessions.vault import Vault
-from hub.sessions.verdict import MARKER_GRACE, judge, remark_on
+from hub.sessions.verdict import MARKER_GRACE, blame, judge, remark_on
 from hub.sessions.watchdog import Watchdog
 
 # Beyond the job's grace, how long a runner may take to stop before its rank is killed.
@@ -33,6 +39,9 @@ class Surroundings:
     ledger: Ledger
     logs: LogFolder
     vault: Vault
+    environments: Environments
+    uploads: Uploads
+    idleness: Idleness
     remarks: Remarks
     allowance: Allowance
     time_limit_warning: float
@@ -50,7 +59,10 @@ class Driver:
         self._run, self._pool, self._around = run, pool, around
         self._clocks = clocks
         self._logs = RunLogs(pool, around.logs, around.allowance, clocks, tasks)
-        self._watchdog = Watchdog(pool, clocks, self._logs.captures, around.time_limit_warning)
+        self._watchdog = Watchdog(
+            pool, clocks, self._logs.captures, around.time_limit_warning, around.idleness
+        )
+        self._preparation = Preparation(pool, around.environments, around.uploads)
         self._launched: set[tuple[int, Stage]] = set()
         self._told_to_stop: set[int] = set()
         self._lingering: set[int] = set()
@@ -152,6 +164,10 @@ class Driver:
         if failure is None and self._run.placed:
             if arrived:
                 await self._change(partial(transitions.come_up, now=time.time()))
+            if self._run.job.code and not self._run.prepared:
+                if arrived:
+                    await self._prepare()
+                return
             entries = [rank for rank in range(len(views)) if self._run.job.role(rank) is not Role.COMMAND]
             await self._launch(views, [(rank, Stage.JOB) for rank in entries])
         if arrived and self._run.up_at and self._run.lead_marks.start is not None:
@@ -162,6 +178,26 @@ class Driver:
                 await self._change(partial(transitions.begin, now=time.time()))
         await self._conclude(failure)
 
+    async def _prepare(self) -> None:
+        async with self._giving("its code"):
+            progress = await self._preparation.advance(self._run)
+            if progress.commit:
+                await self._change(partial(transitions.at_commit, commit=progress.commit))
+            elif progress.done:
+                await self._change(partial(replace, prepared=True))
+            await self._conclude(progress.failure)
+            self._clocks.call_again(0.25)
+
+    @asynccontextmanager
+    async def _giving(self, what: str) -> AsyncIterator[None]:
+        try:
+            yield
+        except Refused as refusal:
+            await self._conclude(Ending(State.FAILED, Reason.REJECTED, str(refusal)))
+        except Exception as error:
+            self._obstacle = f"could not be given {what}: {describe(error)}"
+            raise
+
     def _init_stages(self) -> list[tuple[int, Stage]]:
         job = self._run.job
         if job.entry:
@@ -170,9 +206,8 @@ class Driver:
 
     async def _launch(self, views: Sequence[RankView], stages: Sequence[tuple[int, Stage]]) -> None:
         async def launch(rank: int, stage: Stage) -> None:
-            secrets = await self._around.vault.reveal(self._run.key.user, self._run.job.secrets)
-            from_pool = self._pool.environment(self._run, rank)
-            script = stage_script(self._run, rank, stage, from_pool, secrets, time.time())
+            lines = await self._around.environments.preamble(self._run, rank, self._pool)
+            script = stage_script(self._run, rank, stage, lines)
             await self._pool.launch(self._run, rank, stage, script)
             self._launched.add((rank, stage))
 
@@ -181,22 +216,30 @@ class Driver:
             for r, stage in stages
             if views[r].phase is Phase.UP and (r, stage) not in self._launched
         ]
-        try:
+        async with self._giving("its command"):
             await together(launch(*each) for each in due if self._run.state is State.STARTING)
-        except Refused as refusal:
-            await self._conclude(Ending(State.FAILED, Reason.REJECTED, str(refusal)))
-        except Exception as error:
-            self._obstacle = f"could not be given its command: {describe(error)}"
-            raise
 
     async def _supervise(self, views: Sequence[RankView]) -> None:
-        await self._conclude(await self._verdict(views))
+        verdict = await self._verdict(views)
+        if verdict and verdict.state is State.SUCCEEDED and self._run.job.benchmark and not self._run.scores:
+            verdict = await self._take_scores(views) or verdict
+        await self._conclude(verdict)
         if self._run.state is State.RUNNING:
             await self._warn()
             ending, limit = await self._watchdog.overdue(self._run, views), self._run.time_limit
             if ending:  # unless it has been extended meanwhile
                 conclude = partial(transitions.conclude, ending=ending, now=time.time())
                 await self._change(lambda run: conclude(run) if run.time_limit == limit else run)
+
+    async def _take_scores(self, views: Sequence[RankView]) -> Ending | None:
+        lead = self._run.job.lead
+        try:
+            if views[lead].phase is Phase.LOST or views[lead].log_gone:
+                raise Refused("was lost before its scores were read")
+            await self._change(partial(replace, scores=await read_scores(self._pool, self._run)))
+        except Refused as refusal:
+            return blame(self._run, lead, Reason.NO_SCORES, str(refusal))
+        return None
 
     async def _warn(self) -> None:
         limit = self._run.time_limit

@@ -1,12 +1,17 @@
 """All that the web layer is given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from hub.delivery.webhooks import PersonalWebhooks
 from hub.sessions.access import Access
+from hub.sessions.files import Files
 from hub.sessions.overview import Overview
+from hub.sessions.reaching import Reaching
 from hub.sessions.service import Sessions
+from hub.sessions.sharing import Sharing
 from hub.sessions.steering import Steering
+from hub.sessions.uploads import Uploads
 from hub.sessions.vault import Vault
 from hub.settings.root import Settings
 
@@ -17,6 +22,11 @@ class Hub:
     sessions: Sessions
     steering: Steering
     overview: Overview
+    sharing: Sharing
+    files: Files
+    uploads: Uploads
+    reaching: Reaching
     access: Access
     vault: Vault
     webhooks: PersonalWebhooks
+    sign: Callable[[str], str]

@@ -7,6 +7,7 @@ from contextlib import suppress
 from hub.concurrency.workqueue import WorkQueue
 from hub.logs.files import LogFolder
 from hub.pool.protocol import Pool
+from hub.sessions.ledger import Ledger
 from hub.store import runs, sessions
 from hub.store.database import Database
 
@@ -14,10 +15,13 @@ _CALLERS_PATIENCE = 3.0
 
 
 class Janitor:
-    """A log stays until the archive has it, if there is an archive."""
+    """A log stays until any archive has it, and a volume while another run reads it."""
 
-    def __init__(self, db: Database, pools: Mapping[str, Pool], logs: LogFolder, archiving: bool) -> None:
+    def __init__(
+        self, db: Database, ledger: Ledger, pools: Mapping[str, Pool], logs: LogFolder, archiving: bool
+    ) -> None:
         self._db, self._pools, self._logs, self._archiving = db, pools, logs, archiving
+        self._ledger = ledger
         self._work = WorkQueue("removing the files of session", self._purge, workers=4, longest_wait=30)
         self._done: dict[str, asyncio.Event] = {}
 
@@ -37,6 +41,9 @@ class Janitor:
             del self._done[session_id]
 
     async def _purge(self, session_id: str) -> None:
+        if self._ledger.is_continued_from(session_id):
+            self._work.add_after(session_id, 5)
+            return
         its_runs = await self._db.read(runs.of_session, session_id)
         for pool in {run.job.pool for run in its_runs} & self._pools.keys():
             await self._pools[pool].remove_volume(session_id)

@@ -1,6 +1,6 @@
-"""Turning a spec or a classic request into a job, with the site's profile and defaults. Pure.
+"""Turning a request's fields into a job, with the site's profile and defaults. Pure.
 
-Both raise Refused for what could never run.
+It raises Refused for what could never run.
 """
 
 import json
@@ -12,7 +12,8 @@ from typing import Any
 from hub.model.errors import Forbidden, Refused
 from hub.model.fields import REQUEST_FIELDS, render_argument
 from hub.model.job import Init, Job, RankRequest, SessionKey
-from hub.sessions.spec import LONGEST_ARGUMENT, Spec
+from hub.sessions.catalog import Catalog
+from hub.sessions.spec_values import LONGEST_ARGUMENT
 from hub.sessions.templating import overlay_for
 from hub.settings.limits import LimitSettings
 from hub.settings.pools import KubernetesPoolSettings
@@ -28,72 +29,35 @@ _BUILT_IN = Profile.model_validate({})
 def classic_job(key: SessionKey, given: Mapping[str, Any], pool: str, settings: Settings) -> Job:
     fields: dict[str, Any] = {**REQUEST_FIELDS, "selectedNodes": [], **given}
     name = next((name for name, profile in settings.profiles.items() if _matches(profile, fields)), None)
-    profile = _profile(name, key, settings)
+    profile = profile_of(name, key, settings)
     if not profile.entry and not fields["cmd"].strip():
         raise Refused("cmd is empty, and no profile with an entry of its own matches the request")
     _check_length("cmd", fields["cmd"])
     if not fields["selectedNodes"]:
         raise Refused("selectedNodes is empty: give one entry for each rank")
-    _check_ranks(len(fields["selectedNodes"]), settings.limits)
-    job = _job(key, fields, profile, pool, settings)
+    check_ranks(len(fields["selectedNodes"]), settings.limits)
+    catalog = Catalog(settings, key.user)
+    job = job_of(key, fields, profile, pool, settings, catalog)
+    for rank in job.ranks:
+        catalog.check_gpus(rank.gpus)
     spec = {"command": job.command, "nodes": len(job.ranks), "gpus": max(rank.gpus for rank in job.ranks)}
     return replace(job, spec={**spec, "profile": name} if name else spec)
 
 
-def spec_job(key: SessionKey, spec: Spec, pool: str, settings: Settings) -> Job:
-    limits, profile = settings.limits, _profile(spec.profile, key, settings)
-    _check_ranks(spec.nodes, limits)
-    _check_at_most("stop_grace", spec.stop_grace, limits.longest_stop_grace)
-    _check_at_most("start_timeout", spec.start_timeout, limits.longest_start_timeout)
-    _check_at_most("time_limit", spec.time_limit, limits.longest_time_limit)
-    if spec.retries > limits.most_retries:
-        raise Refused(
-            f"retries: {spec.retries} is more than limits.most_retries, which is {limits.most_retries}"
-        )
-    if profile.entry and not spec.markers and "markers" in spec.model_fields_set:
-        raise Refused(f"markers: they always count with the profile {spec.profile}, which has its own entry")
-    if spec.image and profile.image:
-        raise Refused(f"image: the profile {spec.profile} has an image of its own")
-    nodes = [{"nodeName": name, "gpuNum": spec.gpus} for name in spec.node_names or [""] * spec.nodes]
-    fields = {
-        "cmd": spec.command,
-        "selectedNodes": nodes,
-        "imageName": spec.image or "",
-        "resourceType": "rank",
-    }
-    job = _job(key, {**REQUEST_FIELDS, **fields}, profile, pool, settings)
-    asked = spec.model_dump(mode="json", exclude_defaults=True, exclude={"env"})
-    return replace(
-        job,
-        stop_grace=job.stop_grace if spec.stop_grace is None else spec.stop_grace,
-        start_timeout=spec.start_timeout or job.start_timeout,
-        time_limit=spec.time_limit or job.time_limit,
-        stall_after=spec.stall_after,
-        retries=spec.retries,
-        priority=spec.priority,
-        team=_team(spec.team, key, settings),
-        deadline=spec.deadline.timestamp() if spec.deadline else None,
-        preemptible=spec.preemptible,
-        markers=spec.markers or bool(profile.entry),
-        apart=True,
-        gpu_type=spec.gpu_type,
-        cpus=spec.cpus,
-        memory=spec.memory,
-        shm=spec.shm,
-        env=spec.env,
-        secrets=spec.secrets,
-        spec={"command": spec.command, "nodes": spec.nodes, "gpus": spec.gpus, **asked},
-        classic=False,
-    )
-
-
-def _job(key: SessionKey, fields: Mapping[str, Any], profile: Profile, pool: str, settings: Settings) -> Job:
+def job_of(
+    key: SessionKey,
+    fields: Mapping[str, Any],
+    profile: Profile,
+    pool: str,
+    settings: Settings,
+    catalog: Catalog,
+) -> Job:
     ranks = tuple(RankRequest(node["gpuNum"], node["nodeName"] or None) for node in fields["selectedNodes"])
     return Job(
         pool=pool,
         ranks=ranks,
         command=fields["cmd"],
-        image=profile.image or _image(fields["imageName"], settings.pools[pool]),
+        image=profile.image or image_of(fields["imageName"], settings.pools[pool], catalog),
         name_prefix=_name_prefix(fields["resourceType"]),
         launch=profile.launch,
         entry=profile.entry,
@@ -104,25 +68,16 @@ def _job(key: SessionKey, fields: Mapping[str, Any], profile: Profile, pool: str
         stop_grace=settings.limits.stop_grace,
         start_timeout=profile.start_timeout or settings.limits.start_timeout,
         time_limit=settings.limits.time_limit or settings.limits.longest_time_limit,
-        team=_team(None, key, settings),
+        team=next(iter(settings.teams_of(key.user)), None),
+        closed_gpu_types=catalog.closed_gpu_types(),
     )
-
-
-def _team(asked: str | None, key: SessionKey, settings: Settings) -> str | None:
-    own = settings.teams_of(key.user)
-    if asked is not None and asked not in own:
-        refusal = Forbidden if asked in settings.teams else Refused
-        raise refusal(
-            f"team: user {key.user} is not in a team named {asked}; its teams are: {', '.join(own) or 'none'}"
-        )
-    return asked or next(iter(own), None)
 
 
 def _matches(profile: Profile, fields: Mapping[str, Any]) -> bool:
     return profile.match is not None and all(fields[name] in wanted for name, wanted in profile.match.items())
 
 
-def _profile(name: str | None, key: SessionKey, settings: Settings) -> Profile:
+def profile_of(name: str | None, key: SessionKey, settings: Settings) -> Profile:
     if name is None:
         return _BUILT_IN
     if name not in settings.profiles:
@@ -138,19 +93,16 @@ def _check_length(what: str, text: str) -> None:
         raise Refused(f"{what} has {length} bytes, but a process can be given at most {LONGEST_ARGUMENT}")
 
 
-def _check_ranks(count: int, limits: LimitSettings) -> None:
+def check_ranks(count: int, limits: LimitSettings) -> None:
     if count > limits.ranks:
         raise Refused(f"the run has {count} ranks, but limits.ranks is {limits.ranks}")
 
 
-def _check_at_most(key: str, seconds: float | None, longest: float | None) -> None:
-    if seconds is not None and longest is not None and seconds > longest:
-        raise Refused(f"{key}: {seconds:g} s is more than limits.longest_{key}, which is {longest:g} s")
-
-
-def _image(name: str, pool: object) -> str | None:
+def image_of(name: str, pool: object, catalog: Catalog) -> str | None:
     if not name or not isinstance(pool, KubernetesPoolSettings):
         return None
+    if listed := catalog.image(name):
+        return listed
     if len(name) > 512 or not _IMAGE.fullmatch(name):
         raise Refused(f"{name[:100]!r} is not the name of an image")
     return f"{pool.registry.rstrip('/')}/{name}" if pool.registry else name

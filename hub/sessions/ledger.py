@@ -47,6 +47,9 @@ class Ledger:
         """Fires when anything about the session changes."""
         return self._signals.setdefault(key, Signal())
 
+    def is_continued_from(self, session_id: str) -> bool:
+        return any(run.job.base_session == session_id for run in self.admitted.values())
+
     def watched(self) -> list[SessionKey]:
         """The sessions whose signal someone holds."""
         return list(self._signals)

@@ -21,7 +21,7 @@ from hub.sessions.ledger import Ledger
 from hub.sessions.remarks import Remarks
 from hub.sessions.roster import Roster
 from hub.settings.section import CENTURY
-from hub.store import runs, sessions
+from hub.store import runs, scores, sessions
 from hub.store.database import Database
 from hub.store.sessions import Filter
 
@@ -135,11 +135,18 @@ class Overview:
         return Queue([self.describe(run, with_env=False) for run in shown], len(waiting), paused)
 
     async def page(self, caller: Caller, wanted: Filter, after: int | None, limit: int) -> Page:
-        if not caller.privileged:
+        if not caller.privileged and not wanted.shared_with:
             if wanted.user not in (None, caller.user):
                 return Page([], None)
             wanted = replace(wanted, user=caller.user)
-        found, more = await self._db.read(sessions.page, wanted, after, limit)
+        return self._page(*await self._db.read(sessions.page, wanted, after, limit))
+
+    async def scores(
+        self, benchmark: str, seen_by: tuple[str, str] | None, after: int | None, limit: int
+    ) -> Page:
+        return self._page(*await self._db.read(scores.page, benchmark, seen_by, after, limit))
+
+    def _page(self, found: Sequence[Run], more: int | None) -> Page:
         return Page(
             [self.describe(run, with_env=False) for run in found], None if more is None else str(more)
         )

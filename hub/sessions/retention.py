@@ -57,11 +57,14 @@ class Retention:
         if not (age := self._ages.volumes):
             return
         for name, pool in self._pools.items():
-            while not pool.problem() and (
-                old := await self._db.read(expiry.old_volumes, name, time.time() - age)
-            ):
+            while not pool.problem() and (old := await self._unused_volumes(name, age)):
                 for latest in old:
                     await self._ledger.while_latest(latest, partial(self._remove_volume, pool, latest))
+
+    async def _unused_volumes(self, pool: str, age: float) -> list[Run]:
+        old = await self._db.read(expiry.old_volumes, pool, time.time() - age)
+        wanted = {run.job.base_session for run in self._ledger.runs.values()}
+        return [latest for latest in old if latest.session_id not in wanted]
 
     async def _remove_volume(self, pool: Pool, latest: Run) -> None:
         await pool.remove_volume(latest.session_id)

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from hub.model.errors import Refused
-from hub.model.job import Job
+from hub.model.job import Group, Job
 from hub.model.nodes import Need, Node
 from hub.model.run import Run, State
 from hub.model.units import show_duration
@@ -80,7 +80,17 @@ class Roster:
 
     def _needs(self, job: Job, known: _Known) -> Sequence[Need]:
         """Runs that need the same get the same object."""
-        key = job.ranks, job.apart, job.gpu_type, job.cpus, job.memory, job.shm, job.image, repr(job.pod)
+        key = (
+            job.ranks,
+            job.apart,
+            job.gpu_type,
+            job.cpus,
+            job.memory,
+            job.shm,
+            job.image,
+            job.closed_gpu_types,
+            repr((job.pod, _sizes(job))),
+        )
         if key not in known.by_job:
             needs = self._pools[job.pool].needs(job)
             barred = {id(need.barred): need.barred for need in needs}
@@ -93,6 +103,10 @@ class Roster:
 
 def owner_of(run: Run) -> Owner:
     return Owner(run.key.user, run.job.team)
+
+
+def _sizes(job: Job) -> list[Group]:
+    return [replace(group, command="") for group in job.groups.values()]
 
 
 def _duration(run: Run) -> float:

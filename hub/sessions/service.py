@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from hub.concurrency.together import together
 from hub.model.errors import Forbidden, Refused, TooMany, WrongState
 from hub.model.job import Job, SessionKey, Submission
 from hub.model.run import Run, stop
@@ -17,17 +18,21 @@ from hub.scheduling.placement import why_impossible
 from hub.scheduling.quotas import why_never
 from hub.scheduling.snapshot import Owner
 from hub.sessions.access import Caller, check_may_use, no_such_session
+from hub.sessions.catalog import Catalog
+from hub.sessions.inputs import Inputs
 from hub.sessions.janitor import Janitor
-from hub.sessions.jobs import classic_job, spec_job
+from hub.sessions.jobs import classic_job
 from hub.sessions.ledger import Ledger
 from hub.sessions.policy import policy_of
 from hub.sessions.spec import Spec
-from hub.sessions.vault import Vault
+from hub.sessions.spec_jobs import is_same_request, spec_job, spec_of
 from hub.settings.root import Settings
 from hub.settings.section import suggest
 from hub.store import consoles, runs, sessions
 from hub.store.database import Database
 from hub.store.room import Room
+
+_STOPS_AT_ONCE = 100
 
 
 class Sessions:
@@ -37,12 +42,12 @@ class Sessions:
         db: Database,
         ledger: Ledger,
         pools: Mapping[str, Pool],
-        vault: Vault,
+        inputs: Inputs,
         janitor: Janitor,
         room: Room,
     ) -> None:
         self._settings, self._db, self._ledger = settings, db, ledger
-        self._pools, self._vault, self._janitor, self._room = pools, vault, janitor, room
+        self._pools, self._inputs, self._janitor, self._room = pools, inputs, janitor, room
         self._policy = policy_of(settings)
 
     async def submit(
@@ -51,14 +56,16 @@ class Sessions:
         """With a request key that the session has seen, nothing is queued, and the answer is that run."""
         run = await self._db.read(runs.requested, key, request_key) if request_key else None
         if run is None:
+            in_own_name = caller.privileged and caller.user == key.user
+            pool = await self._pool_of(key, spec.pool, next(iter(self._pools)))
             job = spec_job(
-                key, spec, await self._pool_of(key, spec.pool, next(iter(self._pools))), self._settings
+                key, spec, pool, self._settings, Catalog(self._settings, key.user, exempt=in_own_name)
             )
-            await self._vault.reveal(key.user, job.secrets)
+            job = await self._inputs.resolved(key, job, sees_all=in_own_name)
             run = await self._ledger.submit(
                 key, replace(self._vetted(key, caller, job), request_key=request_key)
             )
-        if request_key and _spec_of(run.job).model_dump() != spec.model_dump():
+        if request_key and not is_same_request(spec, run.job):
             raise Refused(f"Idempotency-Key: it was used for another spec, in run {run.number}")
         return run
 
@@ -68,7 +75,7 @@ class Sessions:
         if latest is None:
             raise no_such_session(key)
         if not latest.job.classic:
-            return await self.submit(key, caller, _spec_of(latest.job))
+            return await self.submit(key, caller, spec_of(latest.job))
         if not latest.job.ranks or latest.job.pool not in self._pools:
             raise Refused(f"run {latest.number} left nothing that could be run again; submit a spec")
         return await self._ledger.submit(key, self._vetted(key, caller, replace(latest.job, priority=0)))
@@ -92,6 +99,17 @@ class Sessions:
             if after.next_run is None:
                 break
         return found
+
+    async def stop_all(self, user: str | None, team: str | None) -> int:
+        """The waiting ones first, so that none of them takes the room that the others leave."""
+        if team is not None and team not in self._settings.teams:
+            raise Refused(f"team: there is none named {team}; {suggest(team, self._settings.teams)}")
+        active = [run for run in self._ledger.runs.values() if not run.ended]
+        chosen = [run for run in active if user in (None, run.key.user) and team in (None, run.job.team)]
+        keys = [run.key for run in sorted(chosen, key=lambda run: run.admitted)]
+        for start in range(0, len(keys), _STOPS_AT_ONCE):
+            await together(map(self.stop, keys[start : start + _STOPS_AT_ONCE]))
+        return len(keys)
 
     async def delete(self, key: SessionKey) -> None:
         session_id = await self._ledger.delete(key)
@@ -124,7 +142,8 @@ class Sessions:
         """A session stays in its volume's pool, for as long as the settings have that pool."""
         if asked is not None and asked not in self._pools:
             raise Refused(f"pool: there is none named {asked!r}; {suggest(asked, self._pools)}")
-        home = await self._db.read(sessions.volume_pool, key) if len(self._pools) > 1 else None
+        found = await self._db.read(sessions.id_and_pool, key) if len(self._pools) > 1 else None
+        home = found[1] if found else None
         if home is None or home not in self._pools:
             return asked or default
         if asked not in (None, home):
@@ -153,7 +172,3 @@ class Sessions:
         if reason := reason or why_never(self._policy, Owner(key.user, job.team), job):
             raise Refused(reason)
         return Submission(job, vetted=not pool.problem())
-
-
-def _spec_of(job: Job) -> Spec:
-    return Spec.model_validate({**job.spec, "env": job.env})

@@ -1,117 +1,79 @@
 """The job spec, as people and programs write it."""
 
-import re
-from contextlib import suppress
-from datetime import UTC, datetime
-from typing import Annotated, Any, Self
+from typing import Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
-from hub.model.units import parse_quantity
-from hub.settings.section import BadKey, Duration, Name, Quantity, Section, Whole, matching
-
-# Linux passes at most 128 KiB in one argument or variable. The rest is room for what the hub adds.
-LONGEST_ARGUMENT = 112 * 1024
+from hub.sessions import spec_values as values
+from hub.settings.section import BadKey, Duration, Name, Section, Whole
 
 _MOST_ITEMS = 4096
-_THE_HUBS_OWN = re.compile(r"HUB_.*|RANK|NODE_RANK|WORLD_SIZE|NVIDIA_VISIBLE_DEVICES")
-_NOT_OFFERED = ("size", "volume_size", "kind", "code", "datasets", "continue_from", "roles")
 
 
-def _passable(text: str) -> str:
-    if "\0" in text:
-        raise ValueError("holds a NUL character, which no process can be given")
-    if (length := len(text.encode())) > LONGEST_ARGUMENT:
-        raise ValueError(f"has {length} bytes, but a process can be given at most {LONGEST_ARGUMENT}")
-    return text
-
-
-def _not_the_hubs(name: str) -> str:
-    if _THE_HUBS_OWN.fullmatch(name):
-        raise ValueError(f"{name} is set by the hub")
-    return name
-
-
-def _truth_as_text(value: object) -> object:
-    return str(value).lower() if isinstance(value, bool) else value
-
-
-def _tags_as_table(value: object) -> object:
-    if isinstance(value, list) and all(isinstance(tag, str) for tag in value):
-        return dict(tag.partition("=")[::2] for tag in value)
-    return value
-
-
-def _above_zero(text: str) -> str:
-    if parse_quantity(text) <= 0:
-        raise ValueError("should be more than 0")
-    return text
-
-
-def _bytes(text: str) -> str:
-    if parse_quantity(text) < 2**20:
-        raise ValueError(f"{text} is less than a mebibyte; did you leave out a unit, such as Mi or Gi?")
-    return text
-
-
-def _a_time(value: object) -> object:
-    if isinstance(value, str):
-        with suppress(ValueError):
-            return datetime.fromisoformat(value)
-    if isinstance(value, int | float) and 10**9 < value < 10**10:
-        return datetime.fromtimestamp(value, UTC)
-    raise ValueError("should be a date or a time, such as 2027-01-31 or 2027-01-31T18:00+01:00")
-
-
-def _in_utc(moment: datetime) -> datetime:
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-Priority = Annotated[Whole, Field(ge=-(10**9), le=10**9)]
-Passable = Annotated[str, BeforeValidator(_truth_as_text), AfterValidator(_passable)]
-Variable = Annotated[
-    str,
-    matching(re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}"), "a variable's name, of letters, digits and _"),
-    AfterValidator(_not_the_hubs),
-]
-LabelValue = Annotated[str, Field(max_length=256), BeforeValidator(_truth_as_text)]
-Short = Annotated[str, Field(min_length=1, max_length=512)]
-
-
-class Spec(Section):
-    """What to run. Only `command` is required, and an unknown key is an error."""
-
+class _Part(Section):
     model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
 
-    command: Passable = Field(description="Run by the shell on every rank.")
+
+class CodeSpec(_Part):
+    git: values.Repository | None = None
+    ref: values.Ref = Field("HEAD", description="A branch, a tag or a commit.")
+    commit: values.Commit | None = Field(None, description="What `ref` stood for. The hub fills it in.")
+    secret: values.Variable | None = Field(None, description="A token, NAME:PASSWORD or an SSH key.")
+    upload: values.Digest | None = Field(None, description="In place of `git`, the id from POST /uploads.")
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.upload and self.model_dump(exclude_defaults=True).keys() != {"upload"}:
+            raise BadKey("upload", "goes with none of git, ref, commit and secret")
+        if not self.upload and not self.git:
+            raise BadKey("git", "is required, unless there is an upload")
+        return self
+
+
+class RankSpec(_Part):
+    command: values.Passable = Field("", description="Run by the shell on every rank.")
+    image: values.Short | None = None
+    size: Name | None = Field(None, description="The catalog's preset of gpus, cpus, memory and shm.")
+    gpus: values.Gpus | None = Field(None, description="GPUs per rank. By default 0.")
+    gpu_type: values.Short | None = None
+    cpus: values.Cpus | None = None
+    memory: values.Room | None = None
+    shm: values.Room | None = None
+
+
+class RoleSpec(RankSpec):
+    """What it leaves out is as in the spec itself."""
+
+    count: Whole = Field(1, ge=1)
+    service: bool = Field(False, description="The run does not wait for it, and stops it at its end.")
+
+
+class Spec(RankSpec):
+    """What to run. Only `command` is required, and an unknown key is an error."""
+
     nodes: Whole = Field(1, ge=1, description="Ranks, each on a node of its own.")
-    gpus: Whole = Field(0, ge=0, le=10**6, description="GPUs per rank.")
-    node_names: tuple[Short, ...] | None = Field(None, min_length=1, description="One node for each rank.")
-    gpu_type: Short | None = None
+    node_names: tuple[values.Short, ...] | None = Field(None, min_length=1, description="One for each rank.")
+    roles: dict[values.RoleName, RoleSpec] = Field(default_factory=dict, max_length=16)
+    kind: Literal["train", "debug", "benchmark"] = "train"
+    benchmark: Name | None = Field(None, description="One of the catalog's. It implies that kind.")
     pool: Name | None = None
     profile: Name | None = None
-    image: Short | None = None
-    cpus: Annotated[Quantity, AfterValidator(_above_zero)] | None = None
-    memory: Annotated[Quantity, AfterValidator(_bytes)] | None = None
-    shm: Annotated[Quantity, AfterValidator(_bytes)] | None = None
-    env: dict[Variable, Passable] = Field(default_factory=dict)
-    secrets: tuple[Variable, ...] = Field(
-        (), max_length=100, description="Stored secrets, given as variables."
-    )
-    labels: Annotated[dict[Name, LabelValue], Field(max_length=32), BeforeValidator(_tags_as_table)] = Field(
-        default_factory=dict
-    )
+    code: CodeSpec | None = None
+    datasets: tuple[Name, ...] = Field((), max_length=32)
+    continue_from: values.TaskName | None = Field(None, description="A task whose model it may read.")
+    volume_size: values.Room | None = None
+    env: dict[values.Variable, values.Passable] = Field(default_factory=dict)
+    secrets: tuple[values.Variable, ...] = Field((), max_length=100, description="Given as variables.")
+    labels: values.Labels = Field(default_factory=dict)
     description: str = Field("", max_length=4096)
+    deadline: values.Moment | None = Field(None, description="It orders only the user's own runs.")
     stop_grace: Duration | None = Field(None, description="Seconds, or text such as 2m30s.")
     start_timeout: Duration | None = Field(None, gt=0)
     time_limit: Duration | None = Field(None, gt=0, description="It counts from the state `running`.")
     stall_after: Duration | None = Field(None, gt=0, description="Fail after this long with no output.")
     retries: Whole = Field(0, ge=0, description="New runs after a failure, with the same volume.")
-    priority: Priority = Field(0, description="Higher goes first.")
+    priority: values.Priority = Field(0, description="Higher goes first.")
     team: Name | None = Field(None, description="Whose share and quota it uses. By default the user's first.")
-    deadline: Annotated[datetime, BeforeValidator(_a_time), AfterValidator(_in_utc)] | None = Field(
-        None, description="It orders only the user's own runs. Without a zone it is in UTC."
-    )
     preemptible: bool = Field(False, description="It may go beyond a quota, and be stopped and queued again.")
     markers: bool = Field(
         False, description="Let done and error markers that the command prints end the run."
@@ -122,9 +84,6 @@ class Spec(Section):
     def _as_meant(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        for key in _NOT_OFFERED:
-            if key in data:
-                raise BadKey(key, "this hub does not offer it")
         for key, value in data.items():  # before the items are checked, which for a million would take long
             if isinstance(value, list | dict) and len(value) > _MOST_ITEMS:
                 raise BadKey(key, f"has more than {_MOST_ITEMS} items")
@@ -133,14 +92,32 @@ class Spec(Section):
         }
         if isinstance(names := given.get("node_names"), list) and names:
             given.setdefault("nodes", len(names))
+        if "benchmark" in given:
+            given.setdefault("kind", "benchmark")
         return given
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if not self.command.strip():
-            raise BadKey("command", "is empty")
+        self._check_commands()
+        if self.roles and (self.nodes > 1 or self.node_names or self.kind != "train"):
+            raise BadKey("roles", "cannot go with nodes, node_names or another kind than train")
+        if self.roles and all(role.service for role in self.roles.values()):
+            raise BadKey("roles", "all are services, so the run would never end")
         if self.node_names and not self.nodes == len(self.node_names) == len(set(self.node_names)):
             raise BadKey("node_names", f"should name {self.nodes} different nodes, one for each rank")
         if both := self.env.keys() & self.secrets:
             raise BadKey("secrets", f"{min(both)} is in env too")
         return self
+
+    def _check_commands(self) -> None:
+        if (self.kind == "benchmark") != bool(self.benchmark):
+            raise BadKey(
+                "benchmark", 'should name one of the catalog\'s, and goes only with kind = "benchmark"'
+            )
+        if self.benchmark and self.command:
+            raise BadKey("command", "a benchmark runs the site's evaluator, and takes none")
+        for name, role in self.roles.items():
+            if not (role.command or self.command).strip():
+                raise BadKey(f"roles.{name}.command", "is required")
+        if self.kind == "train" and not self.roles and not self.command.strip():
+            raise BadKey("command", "is empty" if "command" in self.model_fields_set else "is required")

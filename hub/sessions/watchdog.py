@@ -9,6 +9,7 @@ from hub.model.units import show_duration
 from hub.pool.protocol import Phase, Pool, RankView, TurnedBack
 from hub.sessions.capture import Capture
 from hub.sessions.clocks import Clocks
+from hub.sessions.idleness import Idleness
 from hub.sessions.verdict import about, blame
 
 # A short run is warned no earlier than this share of its limit before the end.
@@ -16,7 +17,10 @@ _WARNING_SHARE = 0.25
 
 
 class Watchdog:
-    def __init__(self, pool: Pool, clocks: Clocks, captures: Mapping[int, Capture], warning: float) -> None:
+    def __init__(
+        self, pool: Pool, clocks: Clocks, captures: Mapping[int, Capture], warning: float, idleness: Idleness
+    ) -> None:
+        self._idleness = idleness
         self._pool, self._clocks, self._captures, self._warning = pool, clocks, captures, warning
 
     def given_up_rank(self, run: Run, views: Sequence[RankView]) -> Ending | None:
@@ -40,7 +44,7 @@ class Watchdog:
         if not self._clocks.is_due("start", job.start_timeout, output_at):
             return None
         rank = next((rank for rank, view in enumerate(views) if view.phase is Phase.WAITING), job.lead)
-        why = cause.detail if (cause := views[rank].cause) else obstacle or "did not print the start marker"
+        why = cause.detail if (cause := views[rank].cause) else obstacle or _last_step(run)
         return blame(run, rank, Reason.START_TIMEOUT, f"{why} (start_timeout is {job.start_timeout:g} s)")
 
     def time_warning(self, run: Run) -> str | None:
@@ -63,7 +67,15 @@ class Watchdog:
             detail = f"no rank printed anything for {show_duration(run.job.stall_after)} (stall_after)"
             quiet = next(rank for rank in run.job.working_ranks if views[rank].phase is not Phase.EXITED)
             return Ending(State.FAILED, Reason.STALLED, detail, quiet)
+        if run.job.idle_after and await self._is_idle(run, run.job.idle_after):
+            detail = f"the run was not used for {show_duration(run.job.idle_after)} (debug.idle_after)"
+            return Ending(State.STOPPED, Reason.IDLE, detail)
         return None
+
+    async def _is_idle(self, run: Run, seconds: float) -> bool:
+        if self._clocks.is_due("idle", seconds, self._idleness.used_at(run)):
+            await self._idleness.ask_notebook(run, self._pool)
+        return self._clocks.is_due("idle", seconds, self._idleness.used_at(run))
 
     async def _has_stalled(self, run: Run, views: Sequence[RankView], seconds: float) -> bool:
         """Only if every rank says itself that the hub has all of its output."""
@@ -83,3 +95,7 @@ class Watchdog:
             self._clocks.reset("stall")
             self._clocks.call_again(0)
         return silent
+
+
+def _last_step(run: Run) -> str:
+    return "did not get its code" if run.job.code and not run.prepared else "did not print the start marker"

@@ -22,6 +22,9 @@ class LimitSettings(Section):
     time_limit_warning: Duration = 600.0
     most_retries: Whole = Field(100, ge=0)
     log_bytes: Bytes = Field(20 * 2**30, ge=1024)
+    largest_volume: Bytes = 2**40
+    upload_bytes: Bytes = 100 * 2**20
+    upload_bytes_per_user: Bytes = 2 * 2**30
     free_disk: Bytes = 2**28
 
     @model_validator(mode="after")

@@ -27,6 +27,7 @@ class LocalPoolSettings(Section):
     nodes: Whole = Field(1, ge=1, le=10_000)
     gpus: Whole | None = Field(None, ge=0, le=1024)
     shared: bool = False
+    cache: bool = False
     workdir: UserPath = Field(Path(), validate_default=True)
 
     @model_validator(mode="before")
@@ -64,6 +65,7 @@ class KubernetesPoolSettings(Section):
     deletion_timeout: Duration = 300.0
     storage_class: str | None = None
     volume_size: Quantity = "10Gi"
+    cache_size: Quantity | None = None
     access_mode: Literal["ReadWriteMany", "ReadWriteOnce"] = "ReadWriteMany"
     mount_path: MountPath = "/model"
     gpu_resource: str = "nvidia.com/gpu"

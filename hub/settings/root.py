@@ -5,7 +5,9 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from hub.settings.auth import AuthSettings
+from hub.settings.catalog import CatalogSettings
 from hub.settings.classic import ClassicSettings
+from hub.settings.debug import DebugSettings
 from hub.settings.delivery import FtpSettings, StatusSettings
 from hub.settings.limits import LimitSettings
 from hub.settings.pools import KubernetesPoolSettings, PoolSettings
@@ -14,7 +16,7 @@ from hub.settings.quotas import TeamSettings, UserQuotaSettings
 from hub.settings.retention import RetentionSettings
 from hub.settings.scheduler import SchedulerSettings
 from hub.settings.section import BadKey, Name, Section, suggest
-from hub.settings.server import ServerSettings
+from hub.settings.server import ServerSettings, origin_of
 from hub.settings.webhooks import WebhookSettings
 
 
@@ -31,6 +33,8 @@ class Settings(Section):
     retention: RetentionSettings = RetentionSettings.model_validate({})
     scheduler: SchedulerSettings = SchedulerSettings.model_validate({})
     quotas: UserQuotaSettings = UserQuotaSettings.model_validate({})
+    catalog: CatalogSettings = CatalogSettings()
+    debug: DebugSettings = DebugSettings.model_validate({})
     teams: dict[Name, TeamSettings] = Field(default_factory=dict)
 
     def teams_of(self, user: str) -> list[str]:
@@ -47,6 +51,26 @@ class Settings(Section):
             return pools
         named = pools or {"local": {}}
         return {name: {"backend": "local", **p} if isinstance(p, dict) else p for name, p in named.items()}
+
+    @model_validator(mode="after")
+    def _catalog_names_real_teams(self) -> Self:
+        for kind, entries in self.catalog.by_kind.items():
+            for name, entry in entries.items():
+                for team in set(entry.teams or ()) - self.teams.keys():
+                    raise BadKey(
+                        f"catalog.{kind}s.{name}.teams", f"no team {team}; {suggest(team, self.teams)}"
+                    )
+        return self
+
+    @model_validator(mode="after")
+    def _notebooks_have_an_origin_of_their_own(self) -> Self:
+        trusted = {origin_of(url) for url in (*self.server.origins, self.server.url) if url}
+        if self.debug.url and origin_of(self.debug.url) in trusted:
+            raise BadKey(
+                "debug.url",
+                "must not be server.url or in server.origins, or a notebook could act as its user",
+            )
+        return self
 
     @model_validator(mode="after")
     def _no_log_lost_by_oversight(self) -> Self:

@@ -36,7 +36,7 @@ def write_backup(state: Path, file: Path | None, *, volumes: bool) -> int:
             count = _copy_database(state / _DATABASE, Path(scratch, _DATABASE))
             with tarfile.open(fileobj=out, mode="w|") as tar:
                 tar.add(Path(scratch, _DATABASE), _DATABASE)
-                for name in (*_KEYS, "logs", *["volumes"] * volumes):
+                for name in (*_KEYS, "logs", "uploads", *["volumes"] * volumes):
                     _add(tar, (state / name).resolve(), name)  # a site may have linked it to another disk
                 tar.addfile(tarfile.TarInfo(_LAST))
     except (OSError, sqlite3.Error) as error:
@@ -48,7 +48,9 @@ def restore_backup(source: IO[bytes], state: Path) -> tuple[int, list[Run]]:
     """Nothing reaches the state folder unless the backup is whole. Returns the count and the active runs."""
     try:
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if taken := {_DATABASE, f"{_DATABASE}-wal", *_KEYS, "logs", "volumes"} & set(os.listdir(state)):
+        if taken := {_DATABASE, f"{_DATABASE}-wal", *_KEYS, "logs", "uploads", "volumes"} & set(
+            os.listdir(state)
+        ):
             raise StateError(
                 f"{state} already holds {min(taken)}; restore into an empty folder (server.state)"
             )

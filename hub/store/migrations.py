@@ -102,6 +102,17 @@ MIGRATIONS = (
 
     CREATE TABLE pauses (pool TEXT PRIMARY KEY, reason TEXT NOT NULL);
     """,
+    """
+    ALTER TABLE runs ADD COLUMN scored TEXT;  -- the benchmark, once the run has succeeded with its scores
+    CREATE INDEX runs_scored ON runs (scored, arrival) WHERE scored IS NOT NULL;
+
+    CREATE TABLE shares (
+        session_id TEXT NOT NULL REFERENCES sessions (id),
+        reader TEXT NOT NULL,  -- user:NAME or team:NAME
+        PRIMARY KEY (session_id, reader)
+    ) WITHOUT ROWID;
+    CREATE INDEX shares_by_reader ON shares (reader);
+    """,
 )
 
 

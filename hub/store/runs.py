@@ -1,11 +1,12 @@
 """The runs table."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from hub.model.job import SessionKey
-from hub.model.run import Run
+from hub.model.run import Run, State
 from hub.store.database import Connection
 
 _RECORD = TypeAdapter(Run)
@@ -27,6 +28,8 @@ def save(db: Connection, run: Run) -> None:
            WHERE id = ?3 AND stamp = ?4 AND (state != ?1 OR pool IS NOT coalesce(?2, pool))""",
         (run.state, run.job.pool if run.placed else None, run.session_id, run.stamp),
     )
+    if run.job.benchmark and run.state is State.SUCCEEDED:
+        db.execute("UPDATE runs SET scored = ? WHERE id = ?", (run.job.benchmark.name, run.id))
     if run.ended and not run.placed:  # it has no logs
         mark_archived(db, run.id)
 
@@ -77,6 +80,21 @@ def by_id(db: Connection, run_id: str) -> Run:
 
 def of_session(db: Connection, session_id: str) -> list[Run]:
     return select(db, "SELECT record FROM runs WHERE session_id = ?", session_id)
+
+
+def latest_placed(db: Connection, session_id: str) -> Run | None:
+    sql = """SELECT record FROM runs
+             WHERE session_id = ? AND json_extract(record, '$.ranks[0].address') NOTNULL
+             ORDER BY number DESC LIMIT 1"""
+    return next(iter(select(db, sql, session_id)), None)
+
+
+def page_of(db: Connection, rows: Iterable[tuple[int]], limit: int) -> tuple[list[Run], int | None]:
+    """Those runs without their `env`, given one arrival more than the limit if there is another page."""
+    arrivals = [arrival for (arrival,) in rows]
+    sql = "SELECT json_remove(record, '$.job.env') FROM runs WHERE arrival = ?"
+    found = [select(db, sql, arrival)[0] for arrival in arrivals[:limit]]
+    return found, arrivals[limit - 1] if len(arrivals) > limit else None
 
 
 def count(db: Connection) -> int:

@@ -1,5 +1,6 @@
 """What is kept encrypted: users' secrets, and their webhooks."""
 
+import hmac
 import os
 from functools import cached_property
 from pathlib import Path
@@ -38,6 +39,9 @@ class Seal:
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM  # 10 MiB that many hubs never need
 
         return AESGCM(self._key)
+
+    def sign(self, text: str) -> str:
+        return hmac.new(hmac.digest(self._key, b"signing", "sha256"), text.encode(), "sha256").hexdigest()
 
     def close(self, text: str, label: str) -> bytes:
         nonce = os.urandom(_NONCE)

@@ -7,8 +7,7 @@ from hub.model.job import SessionKey
 from hub.model.run import Run
 from hub.store import consoles, runs
 from hub.store.database import Connection
-
-_WITHOUT_ENV = "SELECT json_remove(record, '$.job.env') FROM runs WHERE arrival = ?"
+from hub.store.shares import SHARED_WITH
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +17,7 @@ class Filter:
     user: str | None = None
     state: str | None = None
     labels: Sequence[tuple[str, str | None]] = ()
+    shared_with: str | None = None  # as shares.as_reader gives it
 
 
 def page(db: Connection, wanted: Filter, before: int | None, limit: int) -> tuple[list[Run], int | None]:
@@ -30,6 +30,7 @@ def page(db: Connection, wanted: Filter, before: int | None, limit: int) -> tupl
         "user = ?": wanted.user,
         "state = ?": wanted.state,
         f"{order} < ?": before,
+        f"id IN ({SHARED_WITH})": wanted.shared_with,
     }
     joins = ["NOT deleted"]
     for n, (name, value) in enumerate(wanted.labels):
@@ -38,15 +39,20 @@ def page(db: Connection, wanted: Filter, before: int | None, limit: int) -> tupl
     given = {condition: value for condition, value in conditions.items() if value is not None}
     where = " AND ".join([*joins, *given])
     sql = f"SELECT latest FROM {' CROSS JOIN '.join(tables)} WHERE {where} ORDER BY {order} DESC LIMIT ?"
-    arrivals = [arrival for (arrival,) in db.execute(sql, [*given.values(), limit + 1])]
-    found = [runs.select(db, _WITHOUT_ENV, each)[0] for each in arrivals[:limit]]
-    return found, arrivals[limit - 1] if len(arrivals) > limit else None
+    return runs.page_of(db, db.execute(sql, [*given.values(), limit + 1]), limit)
 
 
-def volume_pool(db: Connection, key: SessionKey) -> str | None:
-    sql = "SELECT pool FROM sessions WHERE user = ? AND task = ? AND NOT deleted"
-    row = db.execute(sql, (key.user, key.task)).fetchone()
-    return row[0] if row else None
+def id_and_pool(db: Connection, key: SessionKey) -> tuple[str, str | None] | None:
+    """The pool is that of its volume, if it has one."""
+    sql = "SELECT id, pool FROM sessions WHERE user = ? AND task = ? AND NOT deleted"
+    row: tuple[str, str | None] | None = db.execute(sql, (key.user, key.task)).fetchone()
+    return row
+
+
+def uploads_of(db: Connection, user: str) -> set[str | None]:
+    sql = """SELECT json_extract(record, '$.job.code.upload') FROM sessions JOIN runs ON arrival = latest
+             WHERE user = ? AND NOT deleted"""
+    return {digest for (digest,) in db.execute(sql, (user,))}
 
 
 def delete(db: Connection, key: SessionKey) -> str | None:

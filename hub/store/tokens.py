@@ -28,6 +28,10 @@ def find(db: Connection, token: str) -> TokenRecord | None:
     return next(iter(_select(db, "WHERE digest = ?", _digest(token))), None)
 
 
+def exists(db: Connection, token_id: str) -> bool:
+    return bool(_select(db, "WHERE id = ?", token_id))
+
+
 def every(db: Connection) -> list[TokenRecord]:
     return _select(db, "ORDER BY created_at")
 

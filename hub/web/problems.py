@@ -15,6 +15,7 @@ from hub.model.errors import (
     HubError,
     NotFound,
     NotSignedIn,
+    TooLarge,
     TooMany,
     Unavailable,
     WrongState,
@@ -24,10 +25,6 @@ logger = logging.getLogger("hub")
 
 ANSWERABLE = (HubError, sqlite3.Error, OSError)
 MEDIA_TYPE = "application/problem+json"
-
-
-class TooLarge(HubError):
-    pass
 
 
 class TooSlow(HubError):
@@ -67,6 +64,8 @@ def problem_for(error: Exception) -> Response:
     if not isinstance(error, HubError):
         logger.error("the state folder failed: %s", error)
         return problem(503, "the hub cannot use its state folder just now; its log says why")
-    return problem(
-        next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 422), str(error)
-    )
+    return problem(status_of(error), str(error))
+
+
+def status_of(error: HubError) -> int:
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 422)

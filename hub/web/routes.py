@@ -15,26 +15,30 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from hub.model.job import NAME_RULE
 from hub.sessions.facade import Hub
 from hub.settings.wording import in_words
-from hub.web.api import accounts, logs, queue, sessions
+from hub.web.api import accounts, catalog, files, logs, queue, sessions, sharing
 from hub.web.api.gate import OPENAPI_PATH, PREFIX, Gate
 from hub.web.api.parameters import TheHub, only_known_parameters
+from hub.web.api.sockets import SessionSockets
 from hub.web.classic.socket import ClassicSocket
+from hub.web.notebooks.door import Notebooks
 from hub.web.peers import Peers
 from hub.web.problems import ANSWERABLE, MEDIA_TYPE, Problem, problem, problem_for
-from hub.web.stream.socket import StreamSocket
 
 health = APIRouter(include_in_schema=False)
-ROUTERS = {"": [health], PREFIX: [sessions.router, logs.router, queue.router, accounts.router]}
+ROUTERS = {
+    "": [health],
+    PREFIX: [part.router for part in (sessions, logs, files, sharing, queue, catalog, accounts)],
+}
 
 
-def build_application(hub: Hub, port: int) -> ASGIApp:
-    peers, routes = Peers(hub.settings.server, port, hub.overview.is_rank_address), build_routes()
-    routes.state.hub, routes.state.peers = hub, peers
+def build_application(hub: Hub, peers: Peers, notebooks: Notebooks) -> ASGIApp:
+    routes = build_routes()
+    routes.state.hub, routes.state.peers, routes.state.notebooks = hub, peers, notebooks
     # By the kind of connection, and whether its path is under /api/.
     handlers: dict[tuple[str, bool], ASGIApp] = {
         ("http", True): Gate(routes, hub, peers),
         ("http", False): routes,
-        ("websocket", True): Gate(StreamSocket(hub), hub, peers),
+        ("websocket", True): Gate(SessionSockets(hub), hub, peers),
         ("websocket", False): ClassicSocket(hub, peers),
     }
 

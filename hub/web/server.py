@@ -24,17 +24,15 @@ class _Server(uvicorn.Server):
         yield  # the command line handles them
 
 
-def listen(server: ServerSettings) -> socket.socket:
-    family = socket.AF_INET6 if ":" in server.host else socket.AF_INET
+def listen(host: str, port: int, keys: str) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server(
-            (server.host, server.port), family=family, backlog=_BACKLOG, dualstack_ipv6=server.host == "::"
+            (host, port), family=family, backlog=_BACKLOG, dualstack_ipv6=host == "::"
         )
-    except OSError as error:
-        cause = str(error.strerror or error).partition(" (while")[0]
-        raise SettingsError(
-            f"server.host and server.port: cannot listen on {server.host}:{server.port}: {cause}"
-        ) from None
+    except (OSError, OverflowError) as error:
+        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        raise SettingsError(f"{keys}: cannot listen on {host}:{port}: {cause}") from None
 
 
 def tls_context(server: ServerSettings) -> ssl.SSLContext | None:

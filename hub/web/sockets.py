@@ -1,8 +1,8 @@
-"""What both sockets share."""
+"""What all sockets share."""
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qs
@@ -10,16 +10,24 @@ from urllib.parse import parse_qs
 from starlette.types import Scope, Send
 from uvicorn.protocols.utils import ClientDisconnected
 
-from hub.model.errors import NotSignedIn
+from hub.model.errors import NotSignedIn, Refused
 from hub.sessions.access import Access, Caller
+from hub.settings.section import suggest
 
 logger = logging.getLogger("hub")
+
+Work = Callable[[], Coroutine[Any, Any, None]]
 
 _POLICY_VIOLATION, _INTERNAL_ERROR = 1008, 1011
 
 
 class Closed(Exception):
     """The other side has closed the socket."""
+
+
+def check_parameters(given: Iterable[str], known: Sequence[str]) -> None:
+    for name in set(given).difference(known):
+        raise Refused(f"{name[:40]}: unknown parameter; {suggest(name[:40], known)}")
 
 
 def query_of(scope: Scope) -> dict[str, str]:

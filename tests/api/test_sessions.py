@@ -31,8 +31,24 @@ def test_a_failed_session_as_a_whole(api):
         "next_run": None,
         "lead": 0,
         "ranks": [
-            {"rank": 0, "node": "node1", "gpus": 4, "exit_code": 143, "log_bytes": 22, "gap": None},
-            {"rank": 1, "node": "node2", "gpus": 4, "exit_code": 3, "log_bytes": 26, "gap": None},
+            {
+                "rank": 0,
+                "node": "node1",
+                "gpus": 4,
+                "exit_code": 143,
+                "log_bytes": 22,
+                "gap": None,
+                "role": None,
+            },
+            {
+                "rank": 1,
+                "node": "node2",
+                "gpus": 4,
+                "exit_code": 3,
+                "log_bytes": 26,
+                "gap": None,
+                "role": None,
+            },
         ],
         "failure": {
             "rank": 1,
@@ -45,6 +61,8 @@ def test_a_failed_session_as_a_whole(api):
         "time_limit": None,
         "ends_at": None,
         "retry": 0,
+        "kind": "train",
+        "scores": None,
         "priority": 0,
         "team": None,
         "warnings": [],
@@ -107,7 +125,7 @@ def test_an_idempotency_key_makes_one_run_also_across_a_restart(local, api):
 def test_specs_that_are_refused_leave_no_trace(api):
     cases = [
         ({"gpu": 1}, "gpu: unknown key; did you mean 'gpus'?"),
-        ({"roles": {}}, "roles: this hub does not offer it"),
+        ({"datasets": ["absent"]}, "datasets: the catalog has none named 'absent'"),
         ({"command": None}, "command: is required"),
         ({"command": " "}, "command: is empty"),
         ({"command": "a\0"}, "NUL"),

@@ -30,7 +30,13 @@ def test_a_platforms_jwt_opens_routes_and_sockets(local):
     user.call("GET", "/tokens").problem(403)
     admin.with_token(signed(admin=True)).ok("GET", "/tokens")
     assert admin.with_token(signed(life=-1)).call("GET", "/me").problem(401) == "the token has expired"
-    assert admin.ok("GET", "/me") == {"user": "admin", "admin": True, "expires_at": None}
+    assert admin.ok("GET", "/me") == {
+        "user": "admin",
+        "admin": True,
+        "expires_at": None,
+        "teams": [],
+        "upload_bytes": 100 * 2**20,
+    }
 
 
 @pytest.mark.parametrize(

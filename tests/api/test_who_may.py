@@ -1,5 +1,7 @@
 """Every route and socket, against every kind of caller."""
 
+import gzip
+
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
@@ -21,6 +23,15 @@ TABLE = {
     ("GET", "/api/v1/queue"): (None, 200, 200, 200),
     ("POST", "/api/v1/queue/pause"): (None, 403, 403, 204),
     ("POST", "/api/v1/queue/resume"): (None, 403, 403, 204),
+    ("GET", f"{SESSION}/files"): (None, 404, 200, 200),
+    ("GET", f"{SESSION}/files/{{path}}"): (None, 404, 200, 200),
+    ("POST", f"{SESSION}/uploads"): (gzip.compress(b""), 404, 201, 201),
+    ("GET", f"{SESSION}/shares"): (None, 404, 200, 200),
+    ("PUT", f"{SESSION}/shares"): ({}, 404, 200, 200),
+    ("POST", f"{SESSION}/notebook"): (None, 404, 409, 403),
+    ("POST", "/api/v1/stop"): ({"user": "x"}, 403, 403, 202),
+    ("GET", "/api/v1/catalog"): (None, 200, 200, 200),
+    ("GET", "/api/v1/benchmarks/{name}/scores"): (None, 200, 200, 200),
     ("POST", f"{SESSION}/restart"): (None, 404, 202, 202),
     ("DELETE", SESSION): (None, 404, 204, 204),
     ("GET", "/api/v1/sessions"): (None, 200, 200, 200),
@@ -41,7 +52,10 @@ OPEN_TO_ALL = {("GET", "/healthz"), ("GET", "/readyz"), ("GET", "/api/v1/openapi
 
 @pytest.fixture
 def admin(local):
-    return local.serve({"shared": True}, classic={}, webhooks={"allowed_hosts": ["127.0.0.1"]}).api
+    catalog = {"benchmarks": {"KEY": {"evaluator": {"path": "/"}, "command": "true"}}}
+    return local.serve(
+        {"shared": True}, classic={}, catalog=catalog, webhooks={"allowed_hosts": ["127.0.0.1"]}
+    ).api
 
 
 def without_a_valid_token(admin):
@@ -65,7 +79,7 @@ def test_the_table_is_complete():
     ]
     routes += [("", route) for route in build_routes().routes if hasattr(route, "path")]
     served = {
-        (method, prefix + route.path)
+        (method, prefix + route.path.replace(":path", ""))
         for prefix, route in routes
         for method in getattr(route, "methods", ["SOCKET"])
     }
@@ -89,7 +103,7 @@ def test_every_route(local, admin):
             if "{task}" in route and admin.call("GET", f"/sessions/7/{task}").status == 404:
                 admin.run(session=f"/sessions/7/{task}")
             spare = admin.ok("POST", "/tokens", {"user": "spare"})["id"] if "{id}" in route else ""
-            path = route.removeprefix("/api/v1").format(user="7", task=task, id=spare, name="KEY")
+            path = route.removeprefix("/api/v1").format(user="7", task=task, id=spare, name="KEY", path="")
             reply = caller.call(method, path, body)
             assert reply.status == status, (method, route, who, reply.body)
             if status == 404:  # the very answer that a missing session gets

@@ -78,11 +78,14 @@ class Api:
     def log(self, query="", session=S):
         return self.call("GET", f"{session}/log{query}").body
 
-    def stream(self, query="", session=S, **options):
+    def stream(self, query="", session=S, name="stream", **options):
         options.setdefault("additional_headers", self.authorization)
-        url = f"ws://127.0.0.1:{self.port}/api/v1{session}/stream{query}"
+        url = f"ws://127.0.0.1:{self.port}/api/v1{session}/{name}{query}"
         socket = connect(url, max_size=None, proxy=None, ping_interval=None, close_timeout=0.1, **options)
         return Stream(self._cleanup.enter_context(socket))
+
+    def refused_socket(self, name):
+        return self.refused_stream(name=name)
 
     def refused_stream(self, *arguments, **options):
         try:

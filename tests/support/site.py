@@ -64,11 +64,16 @@ class Site:
     def room_taken_by_log(self, run_id):
         return self.log_beside_rank(run_id).stat().st_blocks * 512
 
+    def lend(self, *paths):
+        """A local rank has all of this machine's programs anyway."""
+
     def await_empty(self):
         until(lambda: not self.ranks(), "the pool to be empty")
 
 
 class LocalSite(Site):
+    for_everyone = (("shared", True),)
+
     def __init__(self, folder, backend):
         super().__init__(folder, backend)
         self.pool = {"backend": "local", "nodes": 2, "gpus": 4}
@@ -102,6 +107,8 @@ class LocalSite(Site):
 
 
 class KubernetesSite(Site):
+    for_everyone = ()
+
     def __init__(self, folder, backend, namespace):
         super().__init__(folder, backend)
         self.namespace = namespace
@@ -130,3 +137,11 @@ class KubernetesSite(Site):
             c for pod in self.ranks(run_id) for c in pod["status"]["containerStatuses"] if c["name"] == "main"
         ]
         return all("terminated" in container["state"] for container in states)
+
+    def lend(self, *paths):
+        """The image lacks these programs, so its pods get this machine's."""
+        pod = self.pool["pod"]
+        for path in paths:
+            name = f"lent{len(pod['volumes'])}"
+            pod["volumes"].append({"name": name, "hostPath": {"path": path}})
+            pod["containers"][0]["volumeMounts"].append({"name": name, "mountPath": path, "readOnly": True})

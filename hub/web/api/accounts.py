@@ -8,20 +8,19 @@ from pydantic import Field
 
 from hub.delivery.webhooks import Hook
 from hub.model.report import timestamp
-from hub.sessions.spec import Passable, Variable
+from hub.sessions.spec_values import Passable, Variable
 from hub.settings.section import Duration, Name, Section
 from hub.store.tokens import TokenRecord
 from hub.web.api.parameters import TheCaller, TheHub, administrators_only
 
 router = APIRouter(tags=["accounts"])
 _ADMINISTRATORS = [Depends(administrators_only)]
-_CENTURY = 100 * 365 * 86400
 
 
 class TokenRequest(Section):
     user: Name
     admin: bool = False
-    expires_in: Duration | None = Field(None, gt=0, le=_CENTURY, description="Seconds, or text such as 30d.")
+    expires_in: Duration | None = Field(None, gt=0, description="Seconds, or text such as 30d.")
     description: str = Field("", max_length=256)
 
 
@@ -38,6 +37,8 @@ class Me:
     user: str
     admin: bool
     expires_at: str | None
+    teams: list[str]
+    upload_bytes: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +63,14 @@ class Secret:
 
 
 @router.get("/me")
-async def who_am_i(caller: TheCaller) -> Me:
-    return Me(caller.user, caller.privileged, timestamp(caller.expires_at))
+async def who_am_i(hub: TheHub, caller: TheCaller) -> Me:
+    return Me(
+        caller.user,
+        caller.privileged,
+        timestamp(caller.expires_at),
+        hub.settings.teams_of(caller.user),
+        hub.settings.limits.upload_bytes,
+    )
 
 
 @router.post("/tokens", status_code=201, dependencies=_ADMINISTRATORS)

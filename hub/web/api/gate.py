@@ -1,16 +1,17 @@
 """What every request under /api/ passes before any route sees it, so that no new route can forget."""
 
 import asyncio
+import re
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import cookie_parser
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hub.model.errors import NotSignedIn
+from hub.model.errors import NotSignedIn, TooLarge
 from hub.sessions.facade import Hub
 from hub.web.peers import Peers, header_values
-from hub.web.problems import ANSWERABLE, TooLarge, TooSlow, problem_for
+from hub.web.problems import ANSWERABLE, TooSlow, problem_for
 from hub.web.sockets import query_of
 
 PREFIX = "/api/v1"
@@ -18,9 +19,10 @@ OPENAPI_PATH = f"{PREFIX}/openapi.json"
 COOKIE = "trainhub_token"
 
 _BODY_SECONDS = 60
+_STREAMED = re.compile(f"POST {PREFIX}/sessions/[^/]+/[^/]+/uploads")  # its route has limits of its own
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET, POST, PUT, DELETE",
-    "Access-Control-Allow-Headers": "Authorization, Content-Type, Idempotency-Key, Range",
+    "Access-Control-Allow-Headers": "Authorization, Content-Type, Idempotency-Key, Range, If-Range",
     "Access-Control-Max-Age": "600",
 }
 
@@ -42,7 +44,8 @@ class Gate:
                 if scope["path"] == OPENAPI_PATH:
                     return await self._inner(scope, receive, send)
             scope["caller"] = await self._hub.access.sign_in(_token(scope), self._peers.is_loopback(scope))
-            if is_request:  # a body that is held back must not keep a revoked token alive
+            if is_request and not _STREAMED.fullmatch(f"{scope['method']} {scope['path']}"):
+                # A body that is held back must not keep a revoked token alive
                 async with self._hub.access.while_valid(scope["caller"]):
                     receive = await _buffered(scope, receive, self._hub.settings.limits.message_bytes)
         except ANSWERABLE as error:

@@ -7,11 +7,11 @@ from fastapi import Depends, Path, Query
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 
-from hub.model.errors import Forbidden, Refused
+from hub.model.errors import Forbidden
 from hub.model.job import NAME, SessionKey
 from hub.sessions.access import Caller
 from hub.sessions.facade import Hub
-from hub.settings.section import suggest
+from hub.web.sockets import check_parameters
 
 SESSION = "/sessions/{user}/{task}"
 LARGEST = 2**53
@@ -30,7 +30,13 @@ async def _caller(connection: HTTPConnection) -> Caller:
 
 async def _own_session(connection: HTTPConnection, user: NamePath, task: NamePath) -> SessionKey:
     key = SessionKey(user, task)
-    (await _caller(connection)).check_owns(key)
+    await (await _hub(connection)).sharing.check_owns(await _caller(connection), key)
+    return key
+
+
+async def _readable_session(connection: HTTPConnection, user: NamePath, task: NamePath) -> SessionKey:
+    key = SessionKey(user, task)
+    await (await _hub(connection)).sharing.check_reads(await _caller(connection), key)
     return key
 
 
@@ -42,13 +48,15 @@ async def administrators_only(connection: HTTPConnection) -> None:
 async def only_known_parameters(request: Request) -> None:
     """A misspelt filter would otherwise widen a list, and with it whatever a script does to that list."""
     known = [parameter.alias for parameter in request.scope["route"].dependant.query_params]
-    for name in request.query_params.keys() - known:
-        raise Refused(f"{name[:40]}: unknown parameter; {suggest(name[:40], known)}")
+    check_parameters(request.query_params, known)
 
 
 TheHub = Annotated[Hub, Depends(_hub)]
 TheCaller = Annotated[Caller, Depends(_caller)]
 OwnSession = Annotated[SessionKey, Depends(_own_session)]
+ReadableSession = Annotated[SessionKey, Depends(_readable_session)]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+After = Annotated[int | None, Query(ge=0, le=LARGEST, description="The last page's `next`.")]
 RunNumber = Annotated[int | None, Query(ge=1, le=LARGEST, description="By default the latest.")]
 
 

@@ -1,16 +1,17 @@
 """The queue, and what administrators can do to it."""
 
-from typing import Annotated
+from dataclasses import dataclass
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Depends
 from pydantic import Field
 from starlette.responses import Response
 
+from hub.model.errors import Refused
 from hub.model.report import Session
 from hub.sessions.overview import Queue
-from hub.sessions.spec import Priority
+from hub.sessions.spec_values import Priority
 from hub.settings.section import Name, Section
-from hub.web.api.parameters import SESSION, OwnSession, TheCaller, TheHub, administrators_only, reply
+from hub.web.api.parameters import SESSION, Limit, OwnSession, TheCaller, TheHub, administrators_only, reply
 
 router = APIRouter(tags=["queue"])
 _FOR_ADMINISTRATORS = [Depends(administrators_only)]
@@ -28,10 +29,26 @@ class Suspension(Resumption):
     reason: str = Field("", max_length=256, description="Shown to those who wait.")
 
 
+class Owners(Section):
+    user: Name | None = None
+    team: Name | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Stopped:
+    stopped: int
+
+
+@router.post("/stop", status_code=202, dependencies=_FOR_ADMINISTRATORS)
+async def stop_all(hub: TheHub, whose: Owners) -> Stopped:
+    """Stop every active run of a user, or of a team."""
+    if whose.user is None and whose.team is None:
+        raise Refused("name a user or a team")
+    return Stopped(await hub.sessions.stop_all(whose.user, whose.team))
+
+
 @router.get("/queue", response_model=Queue)
-async def show_queue(
-    hub: TheHub, caller: TheCaller, pool: str | None = None, limit: Annotated[int, Query(ge=1, le=1000)] = 100
-) -> Response:
+async def show_queue(hub: TheHub, caller: TheCaller, pool: str | None = None, limit: Limit = 100) -> Response:
     """The caller's waiting runs, or for an administrator everyone's, by pool and position."""
     return reply(hub.overview.queue(caller, hub.steering.pools_named(pool), limit))
 

@@ -12,7 +12,17 @@ from hub.sessions.overview import Cluster, Page
 from hub.sessions.spec import Spec
 from hub.settings.section import Duration, Section
 from hub.store.sessions import Filter
-from hub.web.api.parameters import LARGEST, SESSION, OwnSession, RunNumber, TheCaller, TheHub, reply
+from hub.web.api.parameters import (
+    SESSION,
+    After,
+    Limit,
+    OwnSession,
+    ReadableSession,
+    RunNumber,
+    TheCaller,
+    TheHub,
+    reply,
+)
 
 router = APIRouter(tags=["sessions"])
 
@@ -31,8 +41,8 @@ async def submit(
 
 
 @router.get(SESSION, response_model=Session)
-async def show(hub: TheHub, key: OwnSession, run: RunNumber = None) -> Response:
-    return reply(hub.overview.describe(await hub.overview.get(key, run)))
+async def show(hub: TheHub, caller: TheCaller, key: ReadableSession, run: RunNumber = None) -> Response:
+    return reply(hub.overview.describe(await hub.overview.get(key, run), with_env=caller.owns(key)))
 
 
 @router.post(f"{SESSION}/stop", status_code=202, response_model=Session)
@@ -73,15 +83,17 @@ async def list_sessions(
     label: Annotated[
         tuple[str, ...], Query(max_length=8, description="`name` or `name=value`. All must fit.")
     ] = (),
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-    after: Annotated[int | None, Query(ge=0, le=LARGEST, description="The last page's `next`.")] = None,
+    shared: Annotated[bool, Query(description="In their place, those shared with the caller.")] = False,
+    limit: Limit = 100,
+    after: After = None,
 ) -> Response:
     """The caller's sessions, or for an administrator everyone's, by their latest run, newest first."""
     labels = [
         (name, value if equals else None)
         for name, equals, value in (tag.partition("=") for tag in dict.fromkeys(label))
     ]
-    return reply(await hub.overview.page(caller, Filter(user or None, state, labels), after, limit))
+    wanted = Filter(user or None, state, labels, hub.sharing.as_reader(caller.user) if shared else None)
+    return reply(await hub.overview.page(caller, wanted, after, limit))
 
 
 @router.get("/cluster", response_model=Cluster)

@@ -24,9 +24,10 @@ class Follower:
         request: StreamRequest,
         cache: FrameCache,
         send: Callable[[str], Awaitable[None]],
+        with_env: bool,
     ) -> None:
         self._overview, self._key, self._request = overview, key, request
-        self._cache, self._send = cache, send
+        self._cache, self._send, self._with_env = cache, send, with_env
         self._changed = overview.changed(key)
         self._wake = asyncio.Event()
         self._stale = True
@@ -149,7 +150,11 @@ class Follower:
         return run
 
     async def _say_state(self, run: Run | None) -> None:
-        session = self._overview.describe(run) if run else Session(self._key.user, self._key.task)
+        session = (
+            self._overview.describe(run, with_env=self._with_env)
+            if run
+            else Session(self._key.user, self._key.task)
+        )
         news = replace(session, ranks=[replace(rank, log_bytes=0) for rank in session.ranks])
         if news != self._told:
             self._told = news

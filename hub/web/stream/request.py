@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from hub.model.errors import Refused
-from hub.settings.section import suggest
+from hub.web.sockets import check_parameters
 
 _NUMBER = "[0-9]{1,15}"
 _SHAPES = {
@@ -28,9 +28,8 @@ class StreamRequest:
 
 
 def parse_request(query: Mapping[str, str]) -> StreamRequest:
+    check_parameters(query, [*_SHAPES])
     for name, value in query.items():
-        if name not in _SHAPES:
-            raise Refused(f"{name[:40]}: unknown parameter; {suggest(name[:40], _SHAPES)}")
         if not re.fullmatch(_SHAPES[name][0], value):
             raise Refused(f"{name}: should be {_SHAPES[name][1]}")
     if "from" in query and "run" not in query:

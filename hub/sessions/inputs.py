@@ -1,0 +1,46 @@
+"""Checks, before a run is queued, that what its spec names is there."""
+
+from dataclasses import replace
+
+from hub.model.errors import Refused
+from hub.model.job import Job, SessionKey
+from hub.sessions.sharing import Sharing
+from hub.sessions.uploads import Uploads
+from hub.sessions.vault import Vault
+from hub.store import sessions
+from hub.store.database import Database
+
+
+class Inputs:
+    def __init__(self, db: Database, vault: Vault, uploads: Uploads, sharing: Sharing) -> None:
+        self._db, self._vault, self._uploads, self._sharing = db, vault, uploads, sharing
+
+    async def resolved(self, key: SessionKey, job: Job, *, sees_all: bool) -> Job:
+        await self._vault.reveal(key.user, job.all_secrets)
+        if job.code and job.code.upload:
+            required = job.benchmark.requires if job.benchmark else ()
+            if lacking := await self._uploads.lacking(key.user, job.code.upload, required):
+                raise Refused(f"code: the upload lacks {', '.join(lacking)}, which the benchmark needs")
+        if name := job.spec.get("continue_from"):
+            return replace(job, base_session=await self._base_session(key, name, job.pool, sees_all))
+        return job
+
+    async def _base_session(self, key: SessionKey, name: str, pool: str, sees_all: bool) -> str:
+        user, _, task = name.rpartition("/")
+        base = SessionKey(user or key.user, task)
+        if base == key:
+            raise Refused("continue_from: a task has its own model anyway, in $HUB_MODEL_DIR")
+        visible = sees_all or base.user == key.user or await self._sharing.is_shared_with(key.user, base)
+        found = await self._db.read(sessions.id_and_pool, base) if visible else None
+        if found is None:
+            raise Refused(f"continue_from: there is no session {base} that user {key.user} may see")
+        session_id, its_pool = found
+        if its_pool is None:
+            raise Refused(
+                f"continue_from: {base} has no model; it has not run yet, or its volume was removed"
+            )
+        if its_pool != pool:
+            raise Refused(
+                f"continue_from: the model of {base} is in the pool {its_pool}; give that as `pool`"
+            )
+        return session_id

@@ -1,0 +1,77 @@
+"""Gives every rank of a starting run its code."""
+
+import asyncio
+from dataclasses import dataclass
+
+from hub.concurrency.together import together
+from hub.model.errors import Unavailable
+from hub.model.run import Ending, Reason, Run
+from hub.pool import preparing
+from hub.pool.channels import read_all
+from hub.pool.preparing import Prepared
+from hub.pool.protocol import Pool, Stage
+from hub.sessions.environments import Environments
+from hub.sessions.spec_values import COMMIT
+from hub.sessions.uploads import Uploads
+from hub.sessions.verdict import blame
+
+_UPLOADS_AT_ONCE = 4
+_SILENCE = 30.0
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    done: bool = False
+    commit: str | None = None  # to be committed before the other ranks are given it
+    failure: Ending | None = None
+
+
+class Preparation:
+    """The lead goes first where the commit is not known yet, so that a branch that moves splits no run."""
+
+    def __init__(self, pool: Pool, environments: Environments, uploads: Uploads) -> None:
+        self._pool, self._environments, self._uploads = pool, environments, uploads
+        self._begun: set[int] = set()
+        self._results: dict[int, Prepared] = {}
+        self._sending = asyncio.Semaphore(_UPLOADS_AT_ONCE)
+
+    async def advance(self, run: Run) -> Progress:
+        """It waits for about a second at most, besides sending an upload."""
+        assert run.job.code
+        unresolved = run.job.code.git and not run.job.code.commit
+        ranks = [run.job.lead] if unresolved else range(len(run.ranks))
+        await together(self._advance(run, rank) for rank in ranks if rank not in self._results)
+        for rank, result in sorted(self._results.items()):
+            if result.failure:
+                return Progress(failure=blame(run, rank, Reason.INIT_FAILED, result.failure))
+        if unresolved and run.job.lead in self._results:
+            commit = self._results[run.job.lead].commit or ""
+            if COMMIT.fullmatch(commit):
+                return Progress(commit=commit)
+            return Progress(failure=blame(run, run.job.lead, Reason.INIT_FAILED, "did not name its commit"))
+        return Progress(done=len(self._results) == len(run.ranks))
+
+    async def _advance(self, run: Run, rank: int) -> None:
+        if rank not in self._begun:
+            if run.job.code and run.job.code.upload:
+                await self._send(run, rank, run.job.code.upload)
+            script = await self._environments.preparation(run, rank, self._pool)
+            await self._pool.launch(run, rank, Stage.PREPARE, script)
+            self._begun.add(rank)
+        async with asyncio.timeout(_SILENCE), self._pool.execute(run, rank, preparing.AWAIT) as channel:
+            said = await read_all(channel, 4096, "the result")
+            await channel.exit()
+        if result := preparing.read_prepared(said):
+            self._results[rank] = result
+
+    async def _send(self, run: Run, rank: int, upload: str) -> None:
+        path = self._uploads.find(run.key.user, upload)
+        opening = self._pool.execute(run, rank, preparing.RECEIVE, str(path.stat().st_size))
+        async with self._sending, asyncio.timeout(_SILENCE) as silence, opening as channel:
+            with path.open("rb") as file:
+                while data := await asyncio.to_thread(file.read, 2**18):
+                    await channel.write(data)
+                    silence.reschedule(asyncio.get_running_loop().time() + _SILENCE)
+            await read_all(channel, 4096, "the result")
+            if (result := await channel.exit()).code:
+                raise Unavailable(f"the upload arrived in part. {result.complaint}".strip(" ."))

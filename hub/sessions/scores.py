@@ -1,0 +1,39 @@
+"""The scores that a benchmark's evaluator has written."""
+
+import asyncio
+
+import orjson
+
+from hub.model.errors import Refused, Unavailable
+from hub.model.run import Run
+from hub.pool.channels import read_all
+from hub.pool.protocol import Pool
+from hub.pool.stages import SCORES
+
+_LONGEST = 2**16
+_MOST = 100
+_READ = f'[ ! -f "$1/{SCORES}" ] || head -c {_LONGEST + 1} "$1/{SCORES}"'
+
+
+async def read_scores(pool: Pool, run: Run) -> dict[str, float]:
+    """Raises Refused with words that continue "rank 0 on node1"."""
+    async with asyncio.timeout(30), pool.execute_beside(run, run.job.lead, _READ) as channel:
+        data = await read_all(channel, _LONGEST, "wrote scores, but their file")
+        if (result := await channel.exit()).code:
+            raise Unavailable(f"cannot read the scores: {result.complaint}")
+    return parse_scores(data)
+
+
+def parse_scores(data: bytes) -> dict[str, float]:
+    if not data.strip():
+        raise Refused("wrote no scores to $HUB_SCORES")
+    try:
+        scores = orjson.loads(data)
+    except orjson.JSONDecodeError as error:
+        raise Refused(f"wrote scores that are not JSON: {error.msg}") from None
+    if not isinstance(scores, dict) or not 0 < len(scores) <= _MOST:
+        raise Refused(f"wrote scores that are not a JSON object of 1 to {_MOST} names")
+    for name, value in scores.items():
+        if type(value) not in (int, float):
+            raise Refused(f"wrote a score that is not a number: {name[:40]!r}")
+    return {name: float(value) for name, value in scores.items()}

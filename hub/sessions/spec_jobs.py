@@ -1,0 +1,178 @@
+"""Turning a spec into a job, through the site's catalog and within its limits. Pure."""
+
+from dataclasses import replace
+
+from hub.model.errors import Forbidden, Refused
+from hub.model.fields import REQUEST_FIELDS
+from hub.model.job import Benchmark, Code, Group, Job, RankRequest, SessionKey
+from hub.model.units import parse_quantity, show_bytes
+from hub.sessions.catalog import Catalog, mount_of
+from hub.sessions.jobs import check_ranks, image_of, job_of, profile_of
+from hub.sessions.spec import CodeSpec, RankSpec, Spec
+from hub.sessions.spec_values import COMMIT
+from hub.settings.limits import LimitSettings
+from hub.settings.profiles import Profile
+from hub.settings.root import Settings
+
+_SIZED = ("gpus", "cpus", "memory", "shm")
+_JUPYTER_OPTIONS = (
+    '--no-browser --allow-root --ip=127.0.0.1 --port="$HUB_NOTEBOOK_PORT" --ServerApp.port_retries=0'
+    ' --ServerApp.base_url="$HUB_NOTEBOOK_PATH"'
+)
+
+
+def spec_job(key: SessionKey, spec: Spec, pool: str, settings: Settings, catalog: Catalog) -> Job:
+    profile = profile_of(spec.profile, key, settings)
+    _check_limits(spec, settings.limits)
+    _check_profile(spec, profile)
+    own = _sized(spec, RankSpec.model_validate({}), settings, catalog)
+    nodes = [{"nodeName": name, "gpuNum": own.gpus or 0} for name in spec.node_names or [""] * spec.nodes]
+    fields = {
+        "cmd": spec.command,
+        "selectedNodes": nodes,
+        "imageName": spec.image or "",
+        "resourceType": "rank",
+    }
+    job = job_of(key, {**REQUEST_FIELDS, **fields}, profile, pool, settings, catalog)
+    asked = spec.model_dump(mode="json", exclude_defaults=True, exclude={"env"})
+    plain = {} if spec.roles else {"command": spec.command, "nodes": spec.nodes}
+    job = replace(
+        job,
+        stop_grace=job.stop_grace if spec.stop_grace is None else spec.stop_grace,
+        start_timeout=spec.start_timeout or job.start_timeout,
+        time_limit=spec.time_limit or job.time_limit,
+        stall_after=spec.stall_after,
+        retries=spec.retries,
+        kind=spec.kind,
+        priority=spec.priority,
+        team=_team(spec.team, key, settings) if spec.team else job.team,
+        deadline=spec.deadline.timestamp() if spec.deadline else None,
+        preemptible=spec.preemptible,
+        code=_code(spec.code) if spec.code else None,
+        datasets=tuple(
+            mount_of(name, catalog.find("datasets", settings.catalog.datasets, name))
+            for name in dict.fromkeys(spec.datasets)
+        ),
+        volume_size=spec.volume_size,
+        markers=spec.markers or bool(profile.entry),
+        apart=True,
+        gpu_type=own.gpu_type,
+        cpus=own.cpus,
+        memory=own.memory,
+        shm=own.shm,
+        env=spec.env,
+        secrets=spec.secrets,
+        spec={**plain, **({} if spec.roles or spec.size else {"gpus": 0}), **asked},
+        classic=False,
+    )
+    if spec.roles:
+        return _with_roles(job, spec, own, settings, catalog)
+    if spec.benchmark:
+        return _as_benchmark(job, spec, spec.benchmark, settings, catalog)
+    return _as_debug(job, settings) if spec.kind == "debug" else job
+
+
+def spec_of(job: Job) -> Spec:
+    return Spec.model_validate({**job.spec, "env": job.env})
+
+
+def is_same_request(spec: Spec, job: Job) -> bool:
+    """The job may have had its commit filled in since."""
+    asked, stored = (each.model_dump() for each in (spec, spec_of(job)))
+    for each in (asked, stored):
+        each["gpus"] = each["gpus"] or 0
+    if asked["code"] and stored["code"] and not asked["code"]["commit"]:
+        stored["code"]["commit"] = None
+    return asked == stored
+
+
+def _sized(asked: RankSpec, under: RankSpec, settings: Settings, catalog: Catalog) -> RankSpec:
+    """Its own keys, over those of its size, over `under`."""
+    given = asked.model_dump(include={*RankSpec.model_fields}, exclude_defaults=True)
+    if catalog.restricted and settings.catalog.sizes:
+        for key in _SIZED:
+            if given.get(key) or (key in given and asked.size):
+                raise Forbidden(f"{key}: this site allows only the sizes of its catalog; give `size` instead")
+    catalog.check_gpu_type(asked.gpu_type)
+    size = catalog.find("size", settings.catalog.sizes, asked.size) if asked.size else None
+    return under.model_copy(update={**(size.model_dump(include={*_SIZED}) if size else {}), **given})
+
+
+def _with_roles(job: Job, spec: Spec, common: RankSpec, settings: Settings, catalog: Catalog) -> Job:
+    groups, ranks = {}, []
+    for name, role in spec.roles.items():
+        own, image = _sized(role, common, settings, catalog), role.image or ""
+        its_image = image_of(image, settings.pools[job.pool], catalog) or job.image
+        groups[name] = Group(
+            own.command, its_image, own.cpus, own.memory, own.shm, own.gpu_type, role.service
+        )
+        ranks += [RankRequest(own.gpus or 0, group=name)] * role.count
+    return replace(job, groups=groups, ranks=tuple(ranks), apart=False)
+
+
+def _as_benchmark(job: Job, spec: Spec, name: str, settings: Settings, catalog: Catalog) -> Job:
+    entry = catalog.find("benchmark", settings.catalog.benchmarks, name)
+    if spec.time_limit and spec.time_limit > entry.time_limit:
+        raise Refused(f"time_limit: the benchmark {name} allows at most {entry.time_limit:g} s")
+    if entry.requires and not job.code:
+        raise Refused(f"code: the benchmark {name} needs code that has {', '.join(entry.requires)}")
+    datasets = {dataset.name: dataset for dataset in job.datasets}
+    if entry.dataset:
+        datasets[entry.dataset] = mount_of(entry.dataset, settings.catalog.datasets[entry.dataset])
+    return replace(
+        job,
+        command=entry.command,
+        time_limit=spec.time_limit or entry.time_limit,
+        datasets=tuple(datasets.values()),
+        benchmark=Benchmark(name, mount_of(f"the evaluator of {name}", entry.evaluator), entry.requires),
+    )
+
+
+def _as_debug(job: Job, settings: Settings) -> Job:
+    """The notebook is rank 0's. A command of the user's runs beside it on every rank."""
+    lines = [f"(\n{job.command}\n) &"] if job.command.strip() else []
+    lines += [
+        '[ "$RANK" = 0 ] || while sleep 3600; do :; done',
+        f"{settings.debug.command} {_JUPYTER_OPTIONS}",
+    ]
+    return replace(job, command="\n".join(lines), idle_after=settings.debug.idle_after)
+
+
+def _code(code: CodeSpec) -> Code:
+    commit = code.commit or (code.ref if COMMIT.fullmatch(code.ref) else None)
+    return Code(code.git, code.ref, commit, code.secret, code.upload)
+
+
+def _team(asked: str, key: SessionKey, settings: Settings) -> str:
+    own = settings.teams_of(key.user)
+    if asked not in own:
+        refusal = Forbidden if asked in settings.teams else Refused
+        raise refusal(
+            f"team: user {key.user} is not in a team named {asked}; its teams are: {', '.join(own) or 'none'}"
+        )
+    return asked
+
+
+def _check_limits(spec: Spec, limits: LimitSettings) -> None:
+    check_ranks(sum(role.count for role in spec.roles.values()) or spec.nodes, limits)
+    for key in ("stop_grace", "start_timeout", "time_limit"):
+        seconds, longest = getattr(spec, key), getattr(limits, f"longest_{key}")
+        if seconds is not None and longest is not None and seconds > longest:
+            raise Refused(f"{key}: {seconds:g} s is more than limits.longest_{key}, which is {longest:g} s")
+    if spec.retries > limits.most_retries:
+        raise Refused(
+            f"retries: {spec.retries} is more than limits.most_retries, which is {limits.most_retries}"
+        )
+    if spec.volume_size and parse_quantity(spec.volume_size) > limits.largest_volume:
+        most = show_bytes(limits.largest_volume)
+        raise Refused(f"volume_size: {spec.volume_size} is more than limits.largest_volume, which is {most}")
+
+
+def _check_profile(spec: Spec, profile: Profile) -> None:
+    if profile.entry and not spec.markers and "markers" in spec.model_fields_set:
+        raise Refused(f"markers: they always count with the profile {spec.profile}, which has its own entry")
+    if profile.image and any(part.image for part in (spec, *spec.roles.values())):
+        raise Refused(f"image: the profile {spec.profile} has an image of its own")
+    if (spec.roles or spec.kind != "train") and (profile.entry or profile.init or profile.launch == "lead"):
+        key = "roles" if spec.roles else "kind"
+        raise Refused(f"{key}: the profile {spec.profile} starts its ranks in a way of its own")

@@ -1,0 +1,45 @@
+"""What the site offers, and the scores of its benchmarks."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+from starlette.responses import Response
+
+from hub.sessions.catalog import Catalog, Item
+from hub.sessions.overview import Page
+from hub.web.api.parameters import After, Limit, NamePath, TheCaller, TheHub, reply
+
+router = APIRouter(tags=["catalog"])
+
+
+@dataclass(frozen=True, slots=True)
+class CatalogPage:
+    items: list[Item]
+    next: str | None
+    restricted: bool
+
+
+@router.get("/catalog")
+async def catalog(
+    hub: TheHub,
+    caller: TheCaller,
+    kind: Literal["image", "size", "gpu_type", "dataset", "benchmark"] | None = None,
+    search: Annotated[str, Query(max_length=256, description="Words of the name or the description.")] = "",
+    limit: Limit = 100,
+    after: After = None,
+) -> CatalogPage:
+    """What the caller may use, by kind and name."""
+    its = Catalog(hub.settings, caller.user, exempt=caller.privileged)
+    items, end = its.items(kind, search), (after or 0) + limit
+    return CatalogPage(items[after or 0 : end], str(end) if end < len(items) else None, its.restricted)
+
+
+@router.get("/benchmarks/{name}/scores", response_model=Page)
+async def scores(
+    hub: TheHub, caller: TheCaller, name: NamePath, limit: Limit = 100, after: After = None
+) -> Response:
+    """The scored runs that the caller may see, newest first."""
+    Catalog(hub.settings, caller.user, exempt=caller.privileged).check_benchmark(name)
+    seen_by = None if caller.privileged else (caller.user, hub.sharing.as_reader(caller.user))
+    return reply(await hub.overview.scores(name, seen_by, after, limit))

@@ -1,0 +1,39 @@
+"""Who may read a session, and the way into its notebook."""
+
+from dataclasses import dataclass
+
+from fastapi import APIRouter, Request
+from pydantic import Field
+
+from hub.settings.section import Name, Section
+from hub.store.shares import Shares
+from hub.web.api.parameters import SESSION, OwnSession, TheCaller, TheHub
+
+router = APIRouter(tags=["sessions"])
+
+
+class Readers(Section):
+    users: tuple[Name, ...] = Field((), max_length=256)
+    teams: tuple[Name, ...] = Field((), max_length=256)
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    url: str
+
+
+@router.get(f"{SESSION}/shares")
+async def show_shares(hub: TheHub, key: OwnSession) -> Shares:
+    return await hub.sharing.get(key)
+
+
+@router.put(f"{SESSION}/shares")
+async def share(hub: TheHub, key: OwnSession, readers: Readers) -> Shares:
+    """These, and no others, may see the session, its logs and its files, and continue from it."""
+    return await hub.sharing.put(key, Shares(readers.users, readers.teams))
+
+
+@router.post(f"{SESSION}/notebook")
+async def notebook(hub: TheHub, caller: TheCaller, key: OwnSession, request: Request) -> Link:
+    """A link that signs a browser in to a debug run's JupyterLab, for the next five minutes."""
+    return Link(await request.app.state.notebooks.link(await hub.reaching.notebook_run(key, caller), caller))
