@@ -15,7 +15,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.support.backend import Backend
-from tests.support.cluster import Namespace
+from tests.support.cluster import Namespace, prepare_cluster
 from tests.support.floods import DONE, START, Tally, file_digest, flood_command, flood_digests
 from tests.support.ftp import Vsftpd
 from tests.support.site import KubernetesSite, LocalSite, Site
@@ -30,6 +30,8 @@ def serving(kubernetes: bool) -> Iterator[tuple[Site, Vsftpd]]:
             Path(stack.enter_context(tempfile.TemporaryDirectory())),
             stack.enter_context(Backend()),
         )
+        if kubernetes:
+            prepare_cluster()
         ftp = stack.enter_context(Vsftpd(folder / "ftp"))
         site = (
             KubernetesSite(folder, backend, stack.enter_context(Namespace()))

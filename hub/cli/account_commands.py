@@ -56,7 +56,7 @@ def token() -> None:
 @as_json
 def create_token(user: str, admin: bool, expires: str | None, description: str, as_json: bool) -> None:
     """Print a new token for USER. It cannot be shown again."""
-    from hub.cli.display import print_json
+    from hub.cli.tables import print_json
 
     asked = {"user": user, "admin": admin, "expires_in": expires, "description": description}
     made = connect().request("POST", "tokens", body=asked)
@@ -71,7 +71,7 @@ def create_token(user: str, admin: bool, expires: str | None, description: str, 
 @as_json
 def list_tokens(as_json: bool) -> None:
     """List the tokens, without their values."""
-    from hub.cli.display import print_items
+    from hub.cli.tables import print_items
 
     print_items(connect().request("GET", "tokens")["items"], as_json, "There are no tokens.")
 
@@ -101,7 +101,7 @@ def set_secret(name: str) -> None:
 @as_json
 def list_secrets(as_json: bool) -> None:
     """List your secrets' names."""
-    from hub.cli.display import print_items
+    from hub.cli.tables import print_items
 
     print_items(connect().request("GET", "secrets")["items"], as_json, "You have no secrets.")
 
@@ -124,7 +124,7 @@ def webhook() -> None:
 @as_json
 def set_webhook(url: str, as_json: bool) -> None:
     """Set the URL, and print the secret that signs its calls."""
-    from hub.cli.display import print_json
+    from hub.cli.tables import print_json
 
     hook = connect().request("PUT", "webhook", body={"url": url})
     if as_json:
@@ -137,7 +137,7 @@ def set_webhook(url: str, as_json: bool) -> None:
 @as_json
 def show_webhook(as_json: bool) -> None:
     """Print the URL."""
-    from hub.cli.display import print_json
+    from hub.cli.tables import print_json
 
     hook = connect().request("GET", "webhook")
     if as_json:

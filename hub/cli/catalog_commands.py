@@ -13,7 +13,8 @@ from hub.cli.options import as_json, connect
 @as_json
 def catalog(search: tuple[str, ...], kind: str | None, as_json: bool) -> None:
     """List the site's images, sizes, GPU types, datasets and benchmarks."""
-    from hub.cli.display import print_catalog, print_json
+    from hub.cli.display import print_catalog
+    from hub.cli.tables import print_json
 
     (print_json if as_json else print_catalog)(list(connect().catalog(kind=kind, search=" ".join(search))))
 
@@ -24,7 +25,8 @@ def catalog(search: tuple[str, ...], kind: str | None, as_json: bool) -> None:
 @as_json
 def scores(benchmark: str, limit: int, as_json: bool) -> None:
     """List a benchmark's scores, newest first."""
-    from hub.cli.display import print_json, print_scores
+    from hub.cli.display import print_scores
+    from hub.cli.tables import print_json
 
     client = connect()
     found = list(itertools.islice(client.scores(benchmark), limit))

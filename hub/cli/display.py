@@ -1,69 +1,26 @@
-"""Tables for people, and JSON for scripts."""
+"""How each kind of answer is shown to a person."""
 
-import json
-import re
-import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
-from datetime import UTC, datetime
 from typing import Any
 
 import click
 
+from hub.cli.phrases import (
+    labels_of,
+    plain,
+    remark_on,
+    short_name,
+    since,
+    size_of,
+    start_of,
+    time_limit_of,
+    why,
+)
+from hub.cli.tables import COLOURS, harmless, print_items, print_json, print_table
 from hub.client.events import session_from
 from hub.model.finding import Finding
 from hub.model.report import File, Session
-from hub.model.units import show_bytes, show_duration
-
-_COLOURS = {
-    **dict.fromkeys(["succeeded", "ok", "online"], "green"),
-    **dict.fromkeys(["failed", "problem", "offline"], "red"),
-    **dict.fromkeys(["queued", "warning", "cordoned", "avoided"], "yellow"),
-    **dict.fromkeys(["starting", "running"], "cyan"),
-}
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-
-
-def harmless(text: str) -> str:
-    """Other people's text must not steer the terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", text))
-
-
-def short_name(session: Session, me: str) -> str:
-    return session.task if session.user == me else f"{session.user}/{session.task}"
-
-
-def print_json(value: Any) -> None:
-    click.echo(json.dumps(value, indent=2, default=asdict))
-
-
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """The last column gives way on a narrow terminal. A pipe gets everything."""
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    cells = [
-        [" ".join(harmless("-" if value is None else str(value)).split()) for value in row] for row in rows
-    ]
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for index, heading in enumerate(headings):
-        table.add_column(Text(heading), no_wrap=index < len(headings) - 1, overflow="fold")
-    for row in cells:
-        table.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else 10_000)
-    with console.capture() as captured:
-        console.print(table)
-    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
-
-
-def print_items(items: Sequence[Mapping[str, Any]], as_json: bool, if_none: str) -> None:
-    if as_json:
-        print_json(items)
-    elif items:
-        print_table([key.upper() for key in items[0]], [list(item.values()) for item in items])
-    else:
-        click.echo(if_none, err=True)
+from hub.model.units import show_bytes
 
 
 def print_sessions(sessions: Sequence[Session], me: str) -> None:
@@ -75,10 +32,10 @@ def print_sessions(sessions: Sequence[Session], me: str) -> None:
             short_name(s, me),
             s.run,
             s.state,
-            _size(s),
-            _since(s.created_at),
-            _since(s.started_at, s.ended_at),
-            _remark(s),
+            size_of(s),
+            since(s.created_at),
+            since(s.started_at, s.ended_at),
+            remark_on(s),
         )
         for s in sessions
     ]
@@ -95,9 +52,9 @@ def print_queue(queue: Mapping[str, Any], me: str) -> None:
             s.pool,
             s.team,
             s.priority,
-            _size(s),
-            _since(s.created_at),
-            _start(s),
+            size_of(s),
+            since(s.created_at),
+            start_of(s),
             s.detail,
         )
         for s in map(session_from, queue["items"])
@@ -124,7 +81,7 @@ def print_files(files: Sequence[File]) -> None:
 
 def print_catalog(items: Sequence[Mapping[str, Any]]) -> None:
     def facts(item: Mapping[str, Any]) -> str:
-        return " ".join(f"{key}={_plain(value)}" for key, value in item["details"].items() if value)
+        return " ".join(f"{key}={plain(value)}" for key, value in item["details"].items() if value)
 
     rows = [
         {"kind": i["kind"], "name": i["name"], "details": facts(i), "description": i["description"]}
@@ -153,7 +110,7 @@ def print_outcomes(sessions: Iterable[Session], me: str, as_json: bool) -> None:
             done.append(session)
             if not as_json:
                 click.echo(
-                    f"{short_name(session, me)}  {session.state}  {harmless(_labels(session))}".rstrip()
+                    f"{short_name(session, me)}  {session.state}  {harmless(labels_of(session))}".rstrip()
                 )
     finally:
         if as_json:
@@ -168,9 +125,9 @@ def print_session(session: Session) -> None:
         "try": session.failure and session.failure.hint,
         "warning": "\n".join(session.warnings),
         "next run": session.next_run and str(session.next_run),
-        "scores": _plain(session.scores or {}),
+        "scores": plain(session.scores or {}),
         "pool": session.pool,
-        **{key: _plain(value) for key, value in session.spec.items() if key != "pool"},
+        **{key: plain(value) for key, value in session.spec.items() if key != "pool"},
         "time_limit": time_limit_of(session),
         "priority": session.priority,
         "team": session.team,
@@ -215,64 +172,7 @@ def print_nodes(cluster: Mapping[str, Any]) -> None:
 
 def print_findings(findings: Iterable[Finding]) -> None:
     for finding in findings:
-        level = click.style(f"{finding.level:8}", fg=_COLOURS[finding.level])
+        level = click.style(f"{finding.level:8}", fg=COLOURS[finding.level])
         click.echo(f"{level} {finding.subject}: {harmless(finding.detail)}")
         if finding.mend:
             click.echo(f"{'':8} -> {finding.mend}")
-
-
-def _plain(value: Any) -> str:
-    if isinstance(value, dict):
-        return " ".join(key if item == "" else f"{key}={item}" for key, item in value.items())
-    return " ".join(value) if isinstance(value, list) else str(value)
-
-
-def _labels(session: Session) -> str:
-    return _plain(session.spec.get("labels", {}))
-
-
-def _size(session: Session) -> str:
-    gpus = [rank.gpus for rank in session.ranks]
-    return f"{len(gpus)}x{gpus[0]}" if len(gpus) > 1 and len(set(gpus)) == 1 else str(sum(gpus))
-
-
-def why(session: Session) -> str:
-    if session.queue:
-        start = _start(session)
-        place = f"number {session.queue.position} in the queue, {session.detail}".rstrip(", ")
-        return f"{place}; it should start {start}" if start else place
-    plain = session.state == "succeeded" or (session.ended and session.reason == "requested")
-    return "" if plain else session.detail
-
-
-def time_limit_of(session: Session) -> str | None:
-    if session.time_limit is None:
-        return None
-    until = f", until {session.ends_at}" if session.ends_at and not session.ended else ""
-    return show_duration(session.time_limit) + until
-
-
-def _start(session: Session) -> str | None:
-    if not session.queue or not session.queue.estimated_start:
-        return None
-    moment = datetime.fromisoformat(session.queue.estimated_start).astimezone()
-    today = moment.date() == datetime.now(UTC).astimezone().date()
-    return f"by {moment:%H:%M:%S}" if today else f"by {moment:%b %d %H:%M}"
-
-
-def _remark(session: Session) -> str:
-    return "; ".join(
-        filter(None, [_labels(session), why(session), *session.warnings, session.spec.get("description")])
-    )
-
-
-def _since(start: str | None, end: str | None = None) -> str | None:
-    if start is None:
-        return None
-    seconds = (
-        (datetime.fromisoformat(end) if end else datetime.now(UTC)) - datetime.fromisoformat(start)
-    ).total_seconds()
-    return next(
-        (f"{int(seconds // size)}{unit}" for unit, size in _UNITS.items() if seconds >= 2 * size),
-        f"{max(0, int(seconds))}s",
-    )

@@ -13,7 +13,8 @@ from hub.cli.options import as_json, connect, task_argument
 @as_json
 def files(task: str, path: str, as_json: bool) -> None:
     """List a folder of a session's model volume."""
-    from hub.cli.display import print_files, print_json
+    from hub.cli.display import print_files
+    from hub.cli.tables import print_json
 
     (print_json if as_json else print_files)(connect().files(task, path))
 
@@ -42,7 +43,7 @@ def get(task: str, path: str, output: Path | None, tar: bool, force: bool) -> No
 @as_json
 def share(task: str, users: tuple[str, ...], teams: tuple[str, ...], remove: bool, as_json: bool) -> None:
     """Let others read a session, its logs and its model. With no names, show who can."""
-    from hub.cli.display import print_json
+    from hub.cli.tables import print_json
 
     client, named = connect(), {"users": set(users), "teams": set(teams)}
     readers = client.shares(task)

@@ -20,7 +20,7 @@ def connect() -> "Client":
 
 def complete_task(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
     with suppress(HubError):
-        from hub.cli.display import short_name
+        from hub.cli.phrases import short_name
 
         client = connect()
         names = (short_name(session, client.user) for session in itertools.islice(client.sessions(), 200))

@@ -16,7 +16,8 @@ def queue(pool: str | None, limit: int, as_json: bool) -> None:
 
     An estimate takes every run to last its whole time limit, so most start sooner.
     """
-    from hub.cli.display import print_json, print_queue
+    from hub.cli.display import print_queue
+    from hub.cli.tables import print_json
 
     client = connect()
     found = client.request("GET", "queue", query={"pool": pool, "limit": limit})

@@ -42,7 +42,8 @@ def ls(
     as_json: bool,
 ) -> None:
     """List sessions, newest first."""
-    from hub.cli.display import print_json, print_sessions
+    from hub.cli.display import print_sessions
+    from hub.cli.tables import print_json
 
     client = connect()
     found = client.sessions(user=user, state=state, labels=labels, shared=shared)
@@ -61,7 +62,8 @@ def ls(
 @as_json
 def show(task: str, run: int | None, as_json: bool) -> None:
     """Show a session, its ranks, and why it waits or has ended."""
-    from hub.cli.display import print_json, print_session
+    from hub.cli.display import print_session
+    from hub.cli.tables import print_json
 
     (print_json if as_json else print_session)(connect().get(task, run=run))
 
@@ -162,7 +164,8 @@ def restart(task: str, detach: bool, as_json: bool) -> None:
 @as_json
 def extend(task: str, duration: str, as_json: bool) -> None:
     """Add to a run's time limit, such as 30m or 2h."""
-    from hub.cli.display import print_json, time_limit_of
+    from hub.cli.phrases import time_limit_of
+    from hub.cli.tables import print_json
 
     session = connect().extend(task, duration)
     if as_json:

@@ -55,8 +55,9 @@ def doctor(config: Path | None, as_json: bool) -> None:
     It exits 1 if it finds a problem. Run it where the hub runs, with the same settings.
     """
     from hub.app.doctor import bad_settings, examine
-    from hub.cli.display import print_findings, print_json
+    from hub.cli.display import print_findings
     from hub.cli.process import run_until_signalled
+    from hub.cli.tables import print_json
     from hub.settings.loading import load_settings
 
     try:
@@ -76,7 +77,8 @@ def doctor(config: Path | None, as_json: bool) -> None:
 @as_json
 def nodes(as_json: bool) -> None:
     """List the nodes and their free GPUs."""
-    from hub.cli.display import print_json, print_nodes
+    from hub.cli.display import print_nodes
+    from hub.cli.tables import print_json
 
     (print_json if as_json else print_nodes)(connect().request("GET", "cluster"))
 

@@ -19,7 +19,10 @@ def with_options(spec: Spec, options: Mapping[str, Any], environment: Mapping[st
     """Options replace the file's keys, except that variables, labels and secrets are added to its own."""
     given = {key: value for key, value in options.items() if value not in (None, ())}
     if code := {key: given.pop(option) for key, option in _CODE_OPTIONS.items() if option in given}:
-        given["code"] = code if "git" in code else {**_table(spec, "code"), **code}
+        earlier = {
+            key: value for key, value in _table(spec, "code").items() if key != "commit" or "ref" not in code
+        }
+        given["code"] = code if "git" in code else {**earlier, **code}
     if "env" in given:
         given["env"] = {**_table(spec, "env"), **dict(_variable(word, environment) for word in given["env"])}
     if "labels" in given:

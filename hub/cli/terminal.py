@@ -103,7 +103,7 @@ def _raw_mode(wanted: bool) -> Iterator[None]:
         yield
         return
     before = termios.tcgetattr(0)
-    tty.setraw(0)
+    tty.setraw(0, termios.TCSANOW)  # by default it would drop what has been typed ahead
     try:
         yield
     finally:

@@ -7,8 +7,9 @@ from dataclasses import asdict
 
 import click
 
-from hub.cli.display import harmless, print_json, short_name, why
+from hub.cli.phrases import short_name, why
 from hub.cli.screen import MergedScreen, PlainScreen, WithoutMarkers
+from hub.cli.tables import harmless, print_json
 from hub.client.client import Client
 from hub.client.events import End, Event, Gap, Log, Offline, StateChange
 from hub.model.report import Session

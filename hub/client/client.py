@@ -121,7 +121,7 @@ class Client:
         from hub.client.packing import pack
 
         packed = pack(Path(folder), self._hub.call("GET", "/me")["upload_bytes"])
-        path, kind = f"{self._path(task)}/uploads", {"Content-Type": "application/gzip"}
+        path, kind = f"{self._path(task)}/uploads", {"Content-Type": "application/octet-stream"}
         return {"upload": self._hub.call("POST", path, packed, headers=kind, repeatable=True)["id"]}
 
     def files(self, task: str, path: str = "") -> list[File]:

@@ -12,6 +12,7 @@ Json = dict[str, Any]
 CODE, DATASETS, BASE_MODEL, CACHE, EVALUATOR = "/code", "/dataset", "/base_model", "/cache", "/evaluator"
 # A volume whose name begins so comes from the site's catalog.
 FROM_CATALOG = "catalog-"
+_CAN_BE_READ_ONLY = ("persistentVolumeClaim", "nfs", "csi", "cephfs")
 
 
 class Mounted(NamedTuple):
@@ -25,11 +26,16 @@ def mounts_of(job: Job, cache_claim: str | None) -> Iterator[Mounted]:
     if cache_claim:
         yield _mounted("cache", CACHE, _claim(cache_claim))
     if job.base_session:
-        yield _mounted("base-model", BASE_MODEL, _claim(names.claim_name(job.base_session)), readOnly=True)
+        yield _read_only("base-model", BASE_MODEL, _claim(names.claim_name(job.base_session)))
     sources = [(f"{DATASETS}/{dataset.name}", dataset) for dataset in job.datasets]
     sources += [(EVALUATOR, job.benchmark.evaluator)] if job.benchmark else []
-    for number, (path, source) in enumerate(sources):
-        yield _from_catalog(number, path, source)
+    # A pod that has one claim in two volumes never starts.
+    volumes: dict[str, str] = {}
+    for path, source in sources:
+        volume = dict(source.volume or {"hostPath": {"path": source.path, "type": "Directory"}})
+        name = volumes.setdefault(repr(volume), _volume_name(len(volumes), source))
+        inner = {"subPath": source.path} if source.volume and source.path else {}
+        yield _read_only(name, path, volume, **inner)
 
 
 def claims_needed(job: Job) -> dict[str, str]:
@@ -41,13 +47,15 @@ def claims_needed(job: Job) -> dict[str, str]:
     return needed
 
 
-def _from_catalog(number: int, path: str, source: Mount) -> Mounted:
-    # Kubernetes names only the volume when it cannot mount one.
-    name = f"{FROM_CATALOG}{number}-{re.sub('[^a-z0-9]+', '-', source.name.lower())}"[:63].rstrip("-")
-    if source.volume is None:
-        return _mounted(name, path, {"hostPath": {"path": source.path, "type": "Directory"}}, readOnly=True)
-    inner = {"subPath": source.path} if source.path else {}
-    return _mounted(name, path, dict(source.volume), readOnly=True, **inner)
+def _volume_name(number: int, source: Mount) -> str:
+    """Kubernetes names only the volume when it cannot mount one."""
+    return f"{FROM_CATALOG}{number}-{re.sub('[^a-z0-9]+', '-', source.name.lower())}"[:63].rstrip("-")
+
+
+def _read_only(name: str, path: str, source: Json, **options: object) -> Mounted:
+    """The volume too, or the kubelet would make a missing subPath in it, and change its files' group."""
+    flagged = {kind: {**its, "readOnly": True} for kind, its in source.items() if kind in _CAN_BE_READ_ONLY}
+    return _mounted(name, path, {**source, **flagged}, readOnly=True, **options)
 
 
 def _claim(name: str) -> Json:

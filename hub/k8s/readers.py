@@ -16,6 +16,7 @@ from hub.k8s.cluster import Cluster
 from hub.k8s.execs import Container
 from hub.k8s.manifests import Manifests
 from hub.k8s.objects import RunObjects
+from hub.k8s.reader_pod import reader_pod
 from hub.k8s.refusals import asks_for_restricted
 from hub.model.errors import NotFound, TooMany, Unavailable
 from hub.model.run import Run
@@ -111,7 +112,7 @@ class Readers:
         for restricted in (False, True):
             try:
                 await self._api.call(
-                    "POST", self._pods, self._manifests.reader(run, name, restricted=restricted)
+                    "POST", self._pods, reader_pod(self._manifests, run, name, restricted=restricted)
                 )
             except ApiError as error:
                 if restricted or not asks_for_restricted(error):

@@ -114,7 +114,7 @@ class LocalPool:
         job, grant, folder = run.job, self._grants[run.id], self._folder / run.id
         variables = {
             "HUB_MODEL_DIR": self._volumes / run.session_id,
-            "HUB_CODE_DIR": job.code and folder / str(rank) / "code",
+            "HUB_CODE_DIR": job.code and folder / str(rank) / "src",
             "HUB_DATASET_DIR": job.datasets and folder / "dataset",
             "HUB_BASE_MODEL_DIR": job.base_session and self._volumes / job.base_session,
             "HUB_CACHE_DIR": self._has_cache and self._cache_of(run),

@@ -100,7 +100,7 @@ class Run:
     continued: bool = False  # its next run came by itself, so for a classic console nothing has ended
     extension: float = 0.0
     warnings: Mapping[str, str] = field(default_factory=dict)  # by subject
-    prepared: bool = False  # every rank has the code
+    prepared: bool = False  # every rank has the code, and has found the data
     scores: Mapping[str, float] | None = None
     logs_removed: bool = False
     volume_removed: bool = False
@@ -139,6 +139,10 @@ class Run:
     def placed(self) -> bool:
         """Every rank has its address. From here on the run has logs and never returns to the queue."""
         return bool(self.ranks) and all(rank.address for rank in self.ranks)
+
+    @property
+    def has_its_inputs(self) -> bool:
+        return self.prepared or not (self.job.code or any(each.volume for each in self.job.catalog_mounts))
 
     @property
     def lead_marks(self) -> Marks:

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Puts a run's code into $HUB_CODE_DIR. The hub follows these functions with calls to them.
+# Puts a run's code into $HUB_CODE_DIR, and looks for its data. The hub follows these functions with calls to them.
 # It leaves `ok COMMIT` or `failed WHY` in the file $folder/prepared.
 
 folder=$1 commit='' login=''
@@ -33,7 +33,8 @@ sign_in() {
       (umask 077 && printf '%s\n' "$1" >"$folder/key")
       export HUB_GIT_KEY="$folder/key"
       # shellcheck disable=SC2016
-      export GIT_SSH_COMMAND='ssh -i "$HUB_GIT_KEY" -o IdentitiesOnly=yes -o BatchMode=yes -o StrictHostKeyChecking=accept-new'
+      export GIT_SSH_COMMAND='ssh -i "$HUB_GIT_KEY" -o IdentitiesOnly=yes -o BatchMode=yes \
+        -o StrictHostKeyChecking=accept-new'
       return
       ;;
     *:*) export HUB_GIT_USER="${1%%:*}" HUB_GIT_PASSWORD="${1#*:}" ;;
@@ -71,6 +72,16 @@ check_out() {
 
 require() {
   [ -e "./$1" ] || fail "has code that lacks $1, which the benchmark needs"
+}
+
+# Where a path is missing in a volume, the kubelet may have made an empty folder.
+require_dataset() {
+  path=$HUB_DATASET_DIR/$1
+  [ -f "$path" ] || [ -n "$(find "$path" -mindepth 1 | head -1)" ] || fail "found the dataset $1 missing or empty"
+}
+
+require_evaluator() {
+  [ -n "$(ls -A "$HUB_EVALUATOR_DIR")" ] || fail "found the benchmark's evaluator missing or empty"
 }
 
 succeed() {

@@ -1,11 +1,11 @@
 """The stage that gives a rank its code, and what it leaves behind."""
 
+import shlex
 from pathlib import Path
-from shlex import quote
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from hub.model.job import Job
+from hub.model.job import Code, Job
 
 _FUNCTIONS = Path(__file__).with_name("prepare.sh").read_text()
 
@@ -28,14 +28,22 @@ class Prepared(NamedTuple):
 
 
 def prepare_script(job: Job, exports: list[str], secret: str | None) -> str:
-    assert job.code
-    code, calls = job.code, [["enter"]]
+    calls = _for_code(job.code, secret) if job.code else []
+    calls += [["require", path] for path in (job.benchmark.requires if job.benchmark else ())]
+    calls += [["require_dataset", dataset.name] for dataset in job.datasets if dataset.volume]
+    if job.benchmark and job.benchmark.evaluator.volume:
+        calls.append(["require_evaluator"])
+    # The job's own PATH may lack what this needs.
+    lines = ["own_path=$PATH", *exports, "PATH=$PATH:$own_path", _FUNCTIONS]
+    return "\n".join([*lines, *map(shlex.join, calls), "succeed\n"])
+
+
+def _for_code(code: Code, secret: str | None) -> list[list[str]]:
+    calls = [["enter"]]
     if code.git and secret:
         url = urlsplit(code.git if code.git.startswith("http") else "")
         calls.append(["sign_in", secret.strip(), f"{url.scheme or 'https'}://{url.netloc or 'invalid'}"])
-    calls.append(["check_out", code.git, code.ref, code.commit or ""] if code.git else ["unpack"])
-    calls += [["require", path] for path in (job.benchmark.requires if job.benchmark else ())]
-    return "\n".join([*exports, _FUNCTIONS, *(" ".join(map(quote, call)) for call in calls), "succeed\n"])
+    return [*calls, ["check_out", code.git, code.ref, code.commit or ""] if code.git else ["unpack"]]
 
 
 def read_prepared(said: bytes) -> Prepared | None:

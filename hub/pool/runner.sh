@@ -106,6 +106,7 @@ supervise() {
     case $event in
       job | init | prepare) start "$event" ;;
       job_exited) on_job_exited "$value" ;;
+      prepare_exited) [ -e "$folder/prepared" ] || echo "failed broke off getting its code" >"$folder/prepared" ;;
       init_failed) echo "init_failed $value" >>"$note"; stop ;;
       stop) stop ;;
     esac

@@ -67,6 +67,9 @@ def _of_roles(run: Run, rank: int) -> dict[str, str]:
     if (own := groups[rank]) is None:
         return {}
     variables = {"HUB_ROLE": own, "HUB_ROLE_RANK": str(groups[:rank].count(own))}
+    if rank in (working := run.job.working_ranks):  # a torchrun would wait for the services for ever
+        variables |= {"PET_NNODES": str(len(working)), "PET_NODE_RANK": str(working.index(rank))}
+        variables["PET_MASTER_ADDR"] = _addresses(run)[working[0]]
     for name in run.job.groups:
         addresses = (address for address, group in zip(_addresses(run), groups, strict=True) if group == name)
         variables[f"HUB_HOSTS_{name.upper()}"] = ",".join(addresses)

@@ -4,50 +4,66 @@
 #   volume.sh ROOT list PATH DEPTH   a record for PATH, and for all in it down to that depth
 #   volume.sh ROOT send LENGTH       runs the `send` lines on stdin, which are that long together
 #
-# A record is `MODE SIZE MTIME INODE NAME//TARGET//` and a newline, since no name can hold `//`. TARGET is
-# where a link leads, from the root. It exits 3 if there is no such path, and 4 if a file has changed.
+# A record is `SAMPLE MODE SIZE MTIME INODE NAME//TARGET//` and a newline, since no name can hold `//`. TARGET
+# is where a link leads, from the root. SAMPLE is a checksum of the last bytes of a file that was written
+# lately, and else `-`. It exits 3 if there is no such path, and 4 if a file has changed.
 
 export LC_ALL=C
 root=$(cd "$1" 2>/dev/null && pwd -P) || exit 3
-facts='%f %s %Y %i'
+case $(stat -c %.9Y / 2>/dev/null) in [0-9]*.[0-9]*) mtime=%.9Y ;; *) mtime=%Y ;; esac
+facts="%f %s $mtime %i"
 
 inside() {
   case $1/ in "$root"/*) ;; *) return 1 ;; esac
 }
 
-# Links that dangle or lead out of the volume are left out.
+# `sample SIZE` sums the last bytes of that much of stdin. `describe` leaves out links that dangle or lead out
+# of the volume. They are text, because find runs them too.
 # shellcheck disable=SC2016
-describe_links='
-  root=$1 facts=$2; shift 2
-  for link; do
-    real=$(readlink -f "$link") && said=$(stat -L -c "$facts" "$link" 2>/dev/null) || continue
-    case $real/ in "$root"/*) printf "%s %s//.%s//\n" "$said" "$link" "${real#"$root"}" ;; esac
-  done'
+functions='
+  sample() {
+    skip=$(($1 > 4096 ? $1 - 4096 : 0))
+    tail -c "+$((skip + 1))" | head -c "$(($1 - skip))" | md5sum | head -c 32
+  }
+  describe() {
+    real=$(readlink -f "$1") && said=$(stat -L -c "$facts" "$1" 2>/dev/null) || return 0
+    case $real/ in "$root"/*) ;; *) return 0 ;; esac
+    size=${said#* } sum=- target=
+    [ ! -f "$real" ] || sum=$(sample "${size%% *}" <"$real")
+    if [ -L "$1" ] || [ "$2" = . ]; then target=.${real#"$root"}; fi
+    printf "%s %s %s//%s//\n" "${sum:--}" "$said" "$2" "$target"
+  }'
+eval "$functions"
+export root facts
 
 list() {
   real=$(readlink -f "$root/$1") || exit 3
   inside "$real" && [ -e "$real" ] || exit 3
-  printf '%s .//.%s//\n' "$(stat -c "$facts" "$real")" "${real#"$root"}"
+  describe "$real" .
   [ -d "$real" ] || return 0
   cd "$real" && inside "$(pwd -P)" || exit 3
-  find . -mindepth 1 -maxdepth "$2" ! -type l -exec stat -c "$facts %n////" {} +
-  find . -mindepth 1 -maxdepth "$2" -type l -exec sh -c "$describe_links" sh "$root" "$facts" {} +
+  # shellcheck disable=SC2016
+  find . -mindepth 1 -maxdepth "$2" \
+    \( -type l -o -type f -mmin -2 \) \
+    -exec sh -c "$functions"'; for each; do describe "$each" "$each"; done' sh {} + \
+    -o -exec stat -c "- $facts %n////" {} +
   return 0
 }
 
-# A file that has only grown, as a log does, still holds what was listed.
+# INODE MTIME SIZE SAMPLE. A log that has grown still holds what was listed; a longer checkpoint does not.
 is_as_listed() {
-  now=$(stat -L -c '%i %Y %s' "/proc/$$/fd/3")
-  [ "$now" = "$1 $2 $3" ] || { [ "${now%% *}" = "$1" ] && [ "${now##* }" -gt "$3" ]; }
+  now=$(stat -L -c "%i $mtime %s" "/proc/$$/fd/3")
+  [ "$now" != "$1 $2 $3" ] || return 0
+  [ "${now%% *}" = "$1" ] && [ "${now##* }" -gt "$3" ] && [ "$(sample "$3" <"/proc/$$/fd/3")" = "$4" ]
 }
 
-# OFFSET LENGTH INODE MTIME SIZE PATH. It checks the file that it has opened, since a name can be swapped.
+# OFFSET LENGTH INODE MTIME SIZE SAMPLE PATH. It checks the file that it has opened, since names can be swapped.
 send() {
-  [ -f "$root/$6" ] || exit 4
-  exec 3<"$root/$6"
-  inside "$(readlink "/proc/$$/fd/3")" && is_as_listed "$3" "$4" "$5" || exit 4
+  [ -f "$root/$7" ] || exit 4
+  exec 3<"$root/$7"
+  inside "$(readlink "/proc/$$/fd/3")" && is_as_listed "$3" "$4" "$5" "$6" || exit 4
   if [ "$1" = 0 ]; then head -c "$2"; else tail -c "+$(($1 + 1))" | head -c "$2"; fi <&3
-  is_as_listed "$3" "$4" "$5" || exit 4
+  is_as_listed "$3" "$4" "$5" "$6" || exit 4
 }
 
 case $2 in

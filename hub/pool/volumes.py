@@ -2,11 +2,11 @@
 
 import asyncio
 import os
+import shlex
 import stat
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from shlex import quote
 
 from hub.model.errors import Forbidden, NotFound, Refused, Unavailable, WrongState
 from hub.model.run import Run
@@ -33,8 +33,13 @@ class Entry:
     is_link: bool
     mode: int
     size: int
-    modified: int
+    mtime: str  # as exact as the volume has it
     inode: int
+    sample: str
+
+    @property
+    def modified(self) -> int:
+        return int(float(self.mtime))
 
     @property
     def is_dir(self) -> bool:
@@ -78,8 +83,9 @@ async def list_volume(pool: Pool, run: Run, path: str, *, deep: bool) -> list[En
 async def read_volume(pool: Pool, run: Run, slices: Sequence[Slice]) -> AsyncGenerator[bytes]:
     """Their bytes, one after the other. The last come only if no file has changed since it was listed."""
     lines = (
-        f"send {s.start} {s.length} {s.file.inode} {s.file.modified} {s.file.size} {quote(s.file.real)}\n"
+        shlex.join(map(str, ["send", s.start, s.length, f.inode, f.mtime, f.size, f.sample, f.real])) + "\n"
         for s in slices
+        for f in [s.file]
     )
     orders, left, last = os.fsencode("".join(lines)), sum(each.length for each in slices), b""
     async with pool.execute_on_volume(run, _SCRIPT, "send", str(len(orders))) as channel:
@@ -104,11 +110,11 @@ async def read_volume(pool: Pool, run: Run, slices: Sequence[Slice]) -> AsyncGen
 def _entries_in(listing: bytes) -> list[Entry]:
     entries, base = [], ""
     for record in os.fsdecode(listing).split("//\n")[:-1]:
-        mode, size, modified, inode, paths = record.split(" ", 4)
+        sample, mode, size, mtime, inode, paths = record.split(" ", 5)
         name, _, target = paths.partition("//")
         name, is_link = name[2:], bool(target) and name != "."
         real = target[2:] if target else f"{base}/{name}".lstrip("/")
         base = base if name else real
         if stat.S_ISDIR(int(mode, 16)) or stat.S_ISREG(int(mode, 16)):
-            entries.append(Entry(name, real, is_link, int(mode, 16), int(size), int(modified), int(inode)))
+            entries.append(Entry(name, real, is_link, int(mode, 16), int(size), mtime, int(inode), sample))
     return sorted(entries, key=lambda entry: entry.name)

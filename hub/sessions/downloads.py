@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
+from hub.model.errors import WrongState
 from hub.model.run import Run
 from hub.pool.protocol import Pool
 from hub.pool.volumes import Entry, Slice, read_volume
@@ -19,9 +20,25 @@ Piece = bytes | Slice
 class Download:
     pool: Pool
     run: Run
+    entries: Sequence[Entry]
     pieces: Sequence[Piece]
     size: int
     tag: str  # it changes when any of its files does
+
+    async def still_holds(self, now: Sequence[Entry]) -> bool:
+        """Whether its files are as they were, or have only grown, as logs do."""
+        present, grown = {entry.name: _version(entry) for entry in now}, []
+        for entry in self.entries:
+            if entry.name not in present:
+                return False
+            if not entry.is_dir and present[entry.name] != _version(entry):
+                grown.append(Slice(entry, 0, 0))
+        try:
+            async for _ in read_volume(self.pool, self.run, grown):
+                pass
+        except WrongState:
+            return False
+        return True
 
     async def chunks(self, start: int, end: int) -> AsyncGenerator[bytes]:
         wanted = list(_within(self.pieces, start, end))
@@ -44,8 +61,10 @@ async def download_of(pool: Pool, run: Run, entries: Sequence[Entry], archived_a
         pieces: list[Piece] = [Slice(entries[0], 0, entries[0].size)]
         if archived_as is not None:
             pieces = [*_tar(entries, archived_as), bytes(2 * tarfile.BLOCKSIZE)]
-        tag = hashlib.sha256(ascii((run.session_id, archived_as, entries)).encode()).hexdigest()[:32]
-        return Download(pool, run, pieces, sum(map(_length, pieces)), f'"{tag}"')
+        tag = hashlib.sha256(
+            ascii((run.session_id, archived_as, [*map(_version, entries)])).encode()
+        ).hexdigest()[:32]
+        return Download(pool, run, entries, pieces, sum(map(_length, pieces)), f'"{tag}"')
 
     return await asyncio.to_thread(lay_out)
 
@@ -69,6 +88,10 @@ def _tar(entries: Sequence[Entry], top: str) -> Iterator[Piece]:
         if member.size:
             yield Slice(entry, 0, member.size)
             yield bytes(-member.size % tarfile.BLOCKSIZE)
+
+
+def _version(entry: Entry) -> tuple[object, ...]:
+    return entry.name, entry.real, entry.mode, entry.size, entry.mtime, entry.inode
 
 
 def _length(piece: Piece) -> int:

@@ -11,15 +11,14 @@ from hub.concurrency.together import together
 from hub.logs.files import LogFolder
 from hub.model import run as transitions
 from hub.model.errors import Refused, Unavailable, describe
-from hub.model.job import Role
 from hub.model.run import Ending, Rank, Reason, Run, State
-from hub.pool.protocol import Phase, Pool, RankView, Stage
-from hub.pool.stages import stage_script
+from hub.pool.protocol import Phase, Pool, RankView
 from hub.sessions.capture import Allowance
 from hub.sessions.clocks import Clocks
 from hub.sessions.diagnosis import diagnose
 from hub.sessions.environments import Environments
 from hub.sessions.idleness import Idleness
+from hub.sessions.launcher import Launcher
 from hub.sessions.ledger import Ledger
 from hub.sessions.preparation import Preparation
 from hub.sessions.remarks import Remarks
@@ -32,6 +31,7 @@ from hub.sessions.watchdog import Watchdog
 
 # Beyond the job's grace, how long a runner may take to stop before its rank is killed.
 _RUNNER_PATIENCE = 15.0
+_SCORES_PATIENCE = 300.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +63,7 @@ class Driver:
             pool, clocks, self._logs.captures, around.time_limit_warning, around.idleness
         )
         self._preparation = Preparation(pool, around.environments, around.uploads)
-        self._launched: set[tuple[int, Stage]] = set()
+        self._launcher = Launcher(pool, around.environments)
         self._told_to_stop: set[int] = set()
         self._lingering: set[int] = set()
         self._obstacle: str | None = None
@@ -164,15 +164,21 @@ class Driver:
         if failure is None and self._run.placed:
             if arrived:
                 await self._change(partial(transitions.come_up, now=time.time()))
-            if self._run.job.code and not self._run.prepared:
+            if not self._run.has_its_inputs:
                 if arrived:
                     await self._prepare()
                 return
-            entries = [rank for rank in range(len(views)) if self._run.job.role(rank) is not Role.COMMAND]
-            await self._launch(views, [(rank, Stage.JOB) for rank in entries])
-        if arrived and self._run.up_at and self._run.lead_marks.start is not None:
+            async with self._giving("its command"):
+                await self._launcher.entries(self._run, views)
+        if (
+            arrived
+            and self._run.up_at
+            and self._run.has_its_inputs
+            and self._run.lead_marks.start is not None
+        ):
             if failure is None:
-                await self._launch(views, self._init_stages())
+                async with self._giving("its command"):
+                    await self._launcher.init(self._run, views)
             # A working rank that has exited was started, perhaps by a hub that died before noting it.
             if failure is None or any(views[r].phase is Phase.EXITED for r in self._run.job.working_ranks):
                 await self._change(partial(transitions.begin, now=time.time()))
@@ -198,27 +204,6 @@ class Driver:
             self._obstacle = f"could not be given {what}: {describe(error)}"
             raise
 
-    def _init_stages(self) -> list[tuple[int, Stage]]:
-        job = self._run.job
-        if job.entry:
-            return [(job.lead, Stage.INIT)] if job.init else []
-        return [(rank, Stage.JOB) for rank in range(len(job.ranks))]
-
-    async def _launch(self, views: Sequence[RankView], stages: Sequence[tuple[int, Stage]]) -> None:
-        async def launch(rank: int, stage: Stage) -> None:
-            lines = await self._around.environments.preamble(self._run, rank, self._pool)
-            script = stage_script(self._run, rank, stage, lines)
-            await self._pool.launch(self._run, rank, stage, script)
-            self._launched.add((rank, stage))
-
-        due = [
-            (r, stage)
-            for r, stage in stages
-            if views[r].phase is Phase.UP and (r, stage) not in self._launched
-        ]
-        async with self._giving("its command"):
-            await together(launch(*each) for each in due if self._run.state is State.STARTING)
-
     async def _supervise(self, views: Sequence[RankView]) -> None:
         verdict = await self._verdict(views)
         if verdict and verdict.state is State.SUCCEEDED and self._run.job.benchmark and not self._run.scores:
@@ -234,8 +219,9 @@ class Driver:
     async def _take_scores(self, views: Sequence[RankView]) -> Ending | None:
         lead = self._run.job.lead
         try:
-            if views[lead].phase is Phase.LOST or views[lead].log_gone:
-                raise Refused("was lost before its scores were read")
+            gone = views[lead].phase is Phase.LOST or views[lead].log_gone
+            if gone or self._clocks.is_due("scores", _SCORES_PATIENCE):
+                raise Refused("was out of reach before its scores were read")
             await self._change(partial(replace, scores=await read_scores(self._pool, self._run)))
         except Refused as refusal:
             return blame(self._run, lead, Reason.NO_SCORES, str(refusal))

@@ -14,6 +14,8 @@ from hub.store import runs, sessions
 from hub.store.database import Database
 
 _LAST_SECOND = 253402300799  # of the year 9999; a job can give its file any time
+# The latest downloads are remembered, so that one can be resumed although a log in it has grown.
+_MOST_KEPT, _MOST_ENTRIES_KEPT = 64, 50_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +26,10 @@ class Folder:
 class Files:
     def __init__(self, db: Database, pools: Mapping[str, Pool]) -> None:
         self._db, self._pools = db, pools
+        self._recent: dict[tuple[str, str, str | None, str], Download] = {}
 
     async def open(
-        self, key: SessionKey, path: str, archived_as: str | None, *, listed: bool
+        self, key: SessionKey, path: str, archived_as: str | None, *, listed: bool, resumed: str | None
     ) -> Folder | Download:
         found = await self._db.read(sessions.id_and_pool, key)
         if found is None:
@@ -37,7 +40,18 @@ class Files:
         pool = self._pools[run.job.pool]
         entries = await list_volume(pool, run, path, deep=archived_as is not None)
         if archived_as is not None or not (entries[0].is_dir or listed):
-            return await download_of(pool, run, entries, archived_as)
+            what = run.session_id, path, archived_as
+            earlier = self._recent.get((*what, resumed or ""))
+            if earlier and await earlier.still_holds(entries):
+                return earlier
+            download = await download_of(pool, run, entries, archived_as)
+            self._recent[(*what, download.tag)] = download
+            while (
+                len(self._recent) > _MOST_KEPT
+                or sum(len(d.entries) for d in self._recent.values()) > _MOST_ENTRIES_KEPT
+            ):
+                del self._recent[next(iter(self._recent))]
+            return download
         return Folder(
             [
                 File(

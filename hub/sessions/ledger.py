@@ -48,7 +48,7 @@ class Ledger:
         return self._signals.setdefault(key, Signal())
 
     def is_continued_from(self, session_id: str) -> bool:
-        return any(run.job.base_session == session_id for run in self.admitted.values())
+        return any(run.job.base_session == session_id for run in self._active.values())
 
     def watched(self) -> list[SessionKey]:
         """The sessions whose signal someone holds."""

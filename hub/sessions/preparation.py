@@ -1,4 +1,4 @@
-"""Gives every rank of a starting run its code."""
+"""Gives every rank of a starting run its code, and has it look for its data."""
 
 import asyncio
 from dataclasses import dataclass
@@ -37,8 +37,7 @@ class Preparation:
 
     async def advance(self, run: Run) -> Progress:
         """It waits for about a second at most, besides sending an upload."""
-        assert run.job.code
-        unresolved = run.job.code.git and not run.job.code.commit
+        unresolved = run.job.code and run.job.code.git and not run.job.code.commit
         ranks = [run.job.lead] if unresolved else range(len(run.ranks))
         await together(self._advance(run, rank) for rank in ranks if rank not in self._results)
         for rank, result in sorted(self._results.items()):

@@ -4,7 +4,7 @@ import asyncio
 
 import orjson
 
-from hub.model.errors import Refused, Unavailable
+from hub.model.errors import Refused
 from hub.model.run import Run
 from hub.pool.channels import read_all
 from hub.pool.protocol import Pool
@@ -20,7 +20,7 @@ async def read_scores(pool: Pool, run: Run) -> dict[str, float]:
     async with asyncio.timeout(30), pool.execute_beside(run, run.job.lead, _READ) as channel:
         data = await read_all(channel, _LONGEST, "wrote scores, but their file")
         if (result := await channel.exit()).code:
-            raise Unavailable(f"cannot read the scores: {result.complaint}")
+            raise Refused(f"wrote scores that cannot be read: {result.complaint}")
     return parse_scores(data)
 
 

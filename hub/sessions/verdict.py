@@ -87,7 +87,7 @@ def remark_on(run: Run, views: Sequence[RankView]) -> str:
     if causes:
         rank = min(causes, key=lambda rank: causes[rank].ordinary)
         return about(run, rank, causes[rank].detail)
-    if run.state is State.STARTING and run.job.code and run.up_at and not run.prepared:
+    if run.state is State.STARTING and run.job.code and run.up_at and not run.has_its_inputs:
         return f"its ranks are getting the code{f' from {run.job.code.git}' if run.job.code.git else ''}"
     if run.state is State.STARTING and run.job.entry and run.lead_marks.start is None:
         return about(run, run.job.lead, "has not printed the start marker yet")

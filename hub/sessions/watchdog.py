@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from hub.concurrency.together import together
+from hub.model.errors import Unavailable
 from hub.model.report import timestamp
 from hub.model.run import Ending, Reason, Run, State
 from hub.model.units import show_duration
@@ -74,7 +75,11 @@ class Watchdog:
 
     async def _is_idle(self, run: Run, seconds: float) -> bool:
         if self._clocks.is_due("idle", seconds, self._idleness.used_at(run)):
-            await self._idleness.ask_notebook(run, self._pool)
+            try:
+                await self._idleness.ask_notebook(run, self._pool)
+            except (Unavailable, TimeoutError):  # it may be busy, or hang for good
+                if not self._clocks.is_due("idle", 2 * seconds, self._idleness.used_at(run)):
+                    raise
         return self._clocks.is_due("idle", seconds, self._idleness.used_at(run))
 
     async def _has_stalled(self, run: Run, views: Sequence[RankView], seconds: float) -> bool:
@@ -84,7 +89,7 @@ class Watchdog:
             return False
         read = {rank: c.position for rank, c in self._captures.items() if not run.ranks[rank].log_closed}
         try:
-            in_reach = not any(view.cause for view in views)
+            in_reach = not any(views[rank].cause for rank in read)
             silent = in_reach and await together(self._pool.log_size(run, r) for r in read) == [
                 *read.values()
             ]
@@ -98,4 +103,4 @@ class Watchdog:
 
 
 def _last_step(run: Run) -> str:
-    return "did not get its code" if run.job.code and not run.prepared else "did not print the start marker"
+    return "did not print the start marker" if run.has_its_inputs else "did not get its code and data"

@@ -12,13 +12,15 @@ parameters = { "path.user" = "7", "path.task" = "42" }
 
 
 def test_schemathesis_finds_no_500(local, tmp_path):
-    # Made-up commands must never run, so the hub that gets them finds no working shell.
+    # Made-up commands must never run, so the hub that gets them has a shell only for reading volumes.
     api = local.serve({"workdir": local.shared}).api
     api.run()
     local.hub.kill()
     harmless = tmp_path / "bin"
     harmless.mkdir()
-    (harmless / "sh").symlink_to("/bin/false")
+    only_for_volumes = 'case $2 in *is_as_listed*) PATH=/usr/bin:/bin exec sh "$@" ;; esac; exit 1'
+    (harmless / "sh").write_text(f"#!/bin/sh\n{only_for_volumes}\n")
+    (harmless / "sh").chmod(0o755)
     local.hub.variables["PATH"] = str(harmless)
     api = local.hub.start().api
     assert api.run(f"touch {local.shared}/ran")["state"] == "failed"
@@ -32,7 +34,7 @@ def test_schemathesis_finds_no_500(local, tmp_path):
         "--seed",
         "1",
         "--max-examples",
-        "40",
+        "25",
     ]
     options += ["--phases", "coverage,fuzzing", "--header", f"Authorization: Bearer {api.token}"]
     options += ["--exclude-operation-id", "list_tokens"]

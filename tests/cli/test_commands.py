@@ -196,7 +196,7 @@ def test_bad_job_files_name_the_cause(trainhub):
 def test_bash_completes_commands_and_tasks(trainhub, api):
     api.run(session="/sessions/admin/bert-large")
     script = """eval "$(trainhub completion bash)"
-        for line in "trainhub sh" "trainhub logs be"; do
+        for line in "trainhub sho" "trainhub logs be"; do
           COMP_WORDS=($line); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); COMPREPLY=()
           _trainhub_completion trainhub; echo "${COMPREPLY[@]}"
         done"""

@@ -90,12 +90,23 @@ def test_a_download_resumes_and_starts_again_if_the_file_has_changed(local, api,
     assert [path.name for path in tmp_path.glob("saved*")] == ["saved"]
 
 
-def test_a_file_that_is_rewritten_meanwhile_does_not_pass_for_whole(local, api):
+def test_an_archive_resumes_although_a_log_in_it_has_grown(site):
+    api = site.serve().api
+    api.submit('cd "$HUB_MODEL_DIR"; seq 9000 > weights; while sleep 0.02; do echo step | tee -a log; done')
+    api.stream().until("log", "step")
+    whole = api.call("GET", f"{S}/files?archive=tar")
+    until(lambda: api.call("GET", f"{S}/files?archive=tar").headers["ETag"] != whole.headers["ETag"])
+    headers = {"Range": "bytes=1025-", "If-Range": whole.headers["ETag"]}
+    assert api.call("GET", f"{S}/files?archive=tar", headers=headers).body == whole.body[1025:]
+
+
+@pytest.mark.parametrize("rewrite", ["echo new 1<>", "yes | head -c 101M >"])
+def test_a_file_that_is_rewritten_meanwhile_does_not_pass_for_whole(local, api, rewrite):
     api.run('truncate -s 100M "$HUB_MODEL_DIR/model"')
     with closing(http.client.HTTPConnection("127.0.0.1", api.port)) as connection:
         connection.request("GET", f"/api/v1{S}/files/model", headers=api.authorization)
         response = connection.getresponse()
-        api.run('sleep 1; echo new 1<> "$HUB_MODEL_DIR/model"')
+        api.run(f'{rewrite} "$HUB_MODEL_DIR/model"')
         with pytest.raises(http.client.IncompleteRead):
             response.read()
 

@@ -119,6 +119,24 @@ def test_a_dataset_that_is_missing_fails_its_run_by_name(site):
     assert (failed["reason"], "imagenet" in failed["detail"]) == ("rejected", True)
 
 
+def test_datasets_share_a_claim_and_a_path_that_it_lacks_is_named(k8s):
+    api = k8s.serve().api
+    api.run('cd "$HUB_MODEL_DIR"; mkdir a b; echo one > a/x; echo two > b/x', "/sessions/7/data")
+    k8s.hub.kill()
+    datasets = {name: {"claim": k8s.volumes()[0], "path": name} for name in ("a", "b", "typo")}
+    api = k8s.serve(catalog={"datasets": datasets}).api
+    api.run("cat /dataset/*/x", datasets=["a", "b"])
+    assert b"one\ntwo\n" in api.log()
+    failed = api.run(datasets=["typo"])
+    assert (failed["state"], "typo" in failed["detail"]) == ("failed", True)
+
+
+def test_code_goes_with_markers_and_with_a_path_of_the_jobs_own(local, api):
+    Repository(local).commit("one")
+    code, command = {"git": str(local.shared / "repository")}, "echo 111Done111; /bin/sleep 600"
+    assert api.run(command, code=code, markers=True, env={"PATH": "/absent"})["state"] == "succeeded"
+
+
 def test_what_a_pod_may_only_read_and_how_its_volume_is_sized(k8s):
     datasets = {"digits": {"path": k8s.shared}, "lost": {"claim": "absent"}}
     api = k8s.serve(catalog={"datasets": datasets}).api

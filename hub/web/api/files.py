@@ -61,7 +61,7 @@ async def get_file(
     """A file of the model volume, or the list of a folder."""
     path = "/".join(part for part in path.split("/") if part not in ("", "."))
     name = path.rpartition("/")[2] or key.task
-    found = await hub.files.open(key, path, name if archive else None, listed=listed)
+    found = await hub.files.open(key, path, name if archive else None, listed=listed, resumed=tag)
     if isinstance(found, Folder):
         return reply(found)
     wanted = wanted if tag in (None, found.tag) else ""
@@ -71,7 +71,7 @@ async def get_file(
 @router.post(
     f"{SESSION}/uploads",
     status_code=201,
-    openapi_extra={"requestBody": {"content": {"application/gzip": _BINARY}}},
+    openapi_extra={"requestBody": {"content": {"application/octet-stream": _BINARY}}},
 )
 async def upload(hub: TheHub, key: OwnSession, request: Request) -> Upload:
     """Store a .tar.gz of code. Any of the user's specs may then name it, in `code.upload`."""

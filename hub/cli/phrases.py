@@ -1,0 +1,70 @@
+"""A session's facts in a few words each."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from hub.model.report import Session
+from hub.model.units import show_duration
+
+_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+
+
+def short_name(session: Session, me: str) -> str:
+    return session.task if session.user == me else f"{session.user}/{session.task}"
+
+
+def plain(value: Any) -> str:
+    if isinstance(value, dict):
+        return " ".join(key if item == "" else f"{key}={item}" for key, item in value.items())
+    return " ".join(value) if isinstance(value, list) else str(value)
+
+
+def labels_of(session: Session) -> str:
+    return plain(session.spec.get("labels", {}))
+
+
+def size_of(session: Session) -> str:
+    gpus = [rank.gpus for rank in session.ranks]
+    return f"{len(gpus)}x{gpus[0]}" if len(gpus) > 1 and len(set(gpus)) == 1 else str(sum(gpus))
+
+
+def why(session: Session) -> str:
+    if session.queue:
+        start = start_of(session)
+        place = f"number {session.queue.position} in the queue, {session.detail}".rstrip(", ")
+        return f"{place}; it should start {start}" if start else place
+    obvious = session.state == "succeeded" or (session.ended and session.reason == "requested")
+    return "" if obvious else session.detail
+
+
+def time_limit_of(session: Session) -> str | None:
+    if session.time_limit is None:
+        return None
+    until = f", until {session.ends_at}" if session.ends_at and not session.ended else ""
+    return show_duration(session.time_limit) + until
+
+
+def start_of(session: Session) -> str | None:
+    if not session.queue or not session.queue.estimated_start:
+        return None
+    moment = datetime.fromisoformat(session.queue.estimated_start).astimezone()
+    today = moment.date() == datetime.now(UTC).astimezone().date()
+    return f"by {moment:%H:%M:%S}" if today else f"by {moment:%b %d %H:%M}"
+
+
+def remark_on(session: Session) -> str:
+    return "; ".join(
+        filter(None, [labels_of(session), why(session), *session.warnings, session.spec.get("description")])
+    )
+
+
+def since(start: str | None, end: str | None = None) -> str | None:
+    if start is None:
+        return None
+    seconds = (
+        (datetime.fromisoformat(end) if end else datetime.now(UTC)) - datetime.fromisoformat(start)
+    ).total_seconds()
+    return next(
+        (f"{int(seconds // size)}{unit}" for unit, size in _UNITS.items() if seconds >= 2 * size),
+        f"{max(0, int(seconds))}s",
+    )
