@@ -31,7 +31,7 @@ from benchmarks.replay import (
 )
 from hub.model.job import SessionKey
 from hub.scheduling.plan import plan
-from hub.scheduling.snapshot import Candidate, Holder, Owner, Snapshot
+from hub.scheduling.snapshot import Candidate, Holder, Snapshot, owner
 from hub.sessions.policy import policy_of
 from hub.settings.root import Settings
 from hub.store import runs
@@ -78,7 +78,7 @@ def large_snapshot(jobs: Sequence[TraceJob], *, full: bool) -> Snapshot:
     def draw(name: str, since: float) -> Candidate:
         job, user = dice.choice(jobs), dice.randrange(200)
         return Candidate(
-            name, needs_of(job.gpus), Owner(f"u{user}", f"t{user % 20}"), job.gpus, since, job.limit
+            name, needs_of(job.gpus), owner(f"u{user}", f"t{user % 20}"), job.gpus, since, job.limit
         )
 
     running: list[Holder] = []
@@ -88,7 +88,8 @@ def large_snapshot(jobs: Sequence[TraceJob], *, full: bool) -> Snapshot:
         started = (run for run in batch if run.run_id in admitted)
         running += [Holder(r.run_id, admitted[r.run_id], r.owner, r.gpus, -1e5, r.duration) for r in started]
         full = bool(admitted)
-    del running[:: len(running) // 20 or 1]
+    # A few GPUs are free here and there, so that there is backfill to try.
+    running = [holder for n, holder in enumerate(running) if holder.gpus > 1 or n % 50]
     queue = [draw(str(n), (n - WAITING) * 10.0) for n in range(WAITING)]
     usage = {account: dice.uniform(0, 1e6) for run in queue for account in run.owner.accounts}
     return Snapshot(nodes, queue, running, usage=usage, policy=policy_of(Settings()))

@@ -6,11 +6,11 @@ from bisect import insort
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import islice
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 from hub.model.nodes import GPUS, Need, Placement, Resources
 from hub.scheduling.placement import are_interchangeable, fits, may_use, place, total, without
-from hub.scheduling.snapshot import Snapshot
+from hub.scheduling.snapshot import Holder, Owner, Snapshot
 
 # When something on a node comes free, and what.
 Release = tuple[float, Resources]
@@ -27,16 +27,20 @@ class Board:
         # A reserved node's time, and what may still be taken there by a run that would outlast it.
         self.reserved: dict[str, tuple[float, Resources]] = {}
         for node, resources in snapshot.tenants.items():
-            self._hold(node, resources, None)
-        for node, resources in snapshot.leaving.items():
-            self._hold(node, resources, now)
-        for holder in snapshot.running:
+            self._hold(node, resources)
+        leaving = Holder("", tuple(snapshot.leaving.items()), Owner(""), 0, now, now)
+        # In the order of their ends, which leaves each node's releases sorted.
+        for holder in sorted([leaving, *snapshot.running], key=attrgetter("ends_at")):
+            ends_at = holder.ends_at if holder.ends_at > now else now
             for node, resources in holder.placement:
-                self._hold(node, resources, holder.ends_at if holder.ends_at > now else now)
+                if (free := self.free.get(node)) is not None:
+                    self.releases[node].append((ends_at, resources))
+                    for name in resources:
+                        if name in free:
+                            free[name] -= resources[name]
         self._gpu_times: dict[int, dict[str, float]] = {}
         self._by_free_gpus: defaultdict[int, dict[str, None]] = defaultdict(dict)
-        for node, releases in self.releases.items():
-            releases.sort(key=itemgetter(0))
+        for node in self.free:
             self._by_free_gpus[self._free_gpus(node)][node] = None
 
     @property
@@ -58,7 +62,7 @@ class Board:
     def take(self, placement: Placement, until: float) -> None:
         for node, resources in placement:
             del self._by_free_gpus[self._free_gpus(node)][node]
-            self._hold(node, resources, None)
+            self._hold(node, resources)
             self._by_free_gpus[self._free_gpus(node)][node] = None
             insort(self.releases[node], (until, resources), key=itemgetter(0))
             for count, times in self._gpu_times.items():
@@ -118,14 +122,9 @@ class Board:
                 return at
         return math.inf
 
-    def _hold(self, node: str, resources: Resources, until: float | None) -> None:
-        free = self.free.get(node)
-        if free is not None:
-            for name, amount in resources.items():
-                if name in free:
-                    free[name] -= amount
-            if until is not None:
-                self.releases[node].append((until, resources))
+    def _hold(self, node: str, resources: Resources) -> None:
+        if node in self.free:
+            self.free[node] = dict(without(self.free[node], resources))
 
     def _free_gpus(self, node: str) -> int:
         return max(0, self.free[node].get(GPUS, 0))

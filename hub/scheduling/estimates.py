@@ -23,8 +23,20 @@ class Estimates:
         self._room_times: dict[Hashable, list[float]] = {}
         self._by_shape: dict[int, tuple[_Slots, float]] = {}
 
-    def next(self, run: Candidate, earliest: float = 0.0) -> float:
-        """Call it for the runs in their order."""
+    def in_turn(self, runs: Sequence[Candidate]) -> list[float]:
+        """For runs that wait for room. Give all of them, in their order, to this or to `next`."""
+        starts, by_shape, now = [], self._by_shape, self._board.now
+        for run in runs:
+            known = by_shape.get(id(run.needs))
+            if known and run.gpus == 1 and known[0] and known[0][0] >= known[1] and not run.pause:
+                start = heapq.heapreplace(known[0], known[0][0] + run.duration)  # `next`, the short way
+            else:
+                start = self.next(run, run.pause.until if run.pause else 0.0)
+            # One that could start now as far as GPUs go waits for something that is not counted here.
+            starts.append(start if start > now else math.inf)
+        return starts
+
+    def next(self, run: Candidate, earliest: float) -> float:
         if (known := self._by_shape.get(id(run.needs))) is None:
             known = self._by_shape[id(run.needs)] = self._prospects(run.needs)
         slots, floor = known

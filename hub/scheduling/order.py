@@ -74,13 +74,17 @@ def in_order(snapshot: Snapshot, quotas: Quotas, overdue: Set[str], now: float) 
 def for_backfill(runs: Sequence[Candidate], fixed: Set[str]) -> list[Candidate]:
     """Each user keeps its turns, and spends them on its smallest runs first, unless it has set deadlines."""
     turns: defaultdict[tuple[Owner, int, bool], list[int]] = defaultdict(list)
+    sizes, has_deadlines = [], False
     for turn, run in enumerate(runs):
+        sizes.append(run.duration * (run.gpus or 1))
+        has_deadlines |= run.deadline < math.inf
         if run.run_id not in fixed:
             turns[run.owner, run.priority, run.preemptible].append(turn)
-    sizes, deadlines = [run.duration * (run.gpus or 1) for run in runs], [run.deadline for run in runs]
     result = list(runs)
     for own in turns.values():
-        smallest_first = sorted(sorted(own, key=sizes.__getitem__), key=deadlines.__getitem__)
+        smallest_first = sorted(own, key=sizes.__getitem__)
+        if has_deadlines:
+            smallest_first.sort(key=lambda turn: runs[turn].deadline)
         for turn, chosen in zip(own, smallest_first, strict=True):
             result[turn] = runs[chosen]
     return result

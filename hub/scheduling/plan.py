@@ -1,8 +1,9 @@
 """One pass over the queue: admit whole gangs, reserve for the first that is blocked, and backfill."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import compress, repeat
 
 from hub.model.nodes import Placement, Resources
 from hub.scheduling.board import Board
@@ -66,11 +67,10 @@ class _Plan:
         later = list(rest)
         if self._board.has_free_gpus and not self._is_over:
             later = for_backfill(later, self._overdue | self._for_other_nodes(later))
-        for run in later:
+        for run in self._unlike_those_before(later):
+            self._consider(run)
             if self._is_over:
                 break
-            if not self._waits_like_the_last(run):
-                self._consider(run)
         for run in self._borrowers:  # they get what the others leave
             self._consider(run, entitled=False)
         self._decisions.waiting = self._tell_the_waiting(queue)
@@ -89,21 +89,26 @@ class _Plan:
 
     def _for_other_nodes(self, runs: Sequence[Candidate]) -> set[str]:
         """They are behind no reservation, so they stay in their order."""
-        distinct = {id(run.needs): run.needs for run in runs}
+        all_needs = [run.needs for run in runs]
+        distinct = dict(zip(map(id, all_needs), all_needs, strict=True))
         others = {key for key, needs in distinct.items() if not self._board.competes(needs)}
         return {run.run_id for run in runs if id(run.needs) in others} if others else set()
 
-    def _waits_like_the_last(self, run: Candidate) -> bool:
-        """The short way for most of a long queue: a run with the same needs was blocked before it."""
-        shape = self._shapes.get(id(run.needs))
-        if shape is None or not shape.shortage or not run.duration >= shape.too_long:
-            return False
-        if run.pause or run.preemptible or run.run_id in self._overdue:
-            return False
-        if self._may_preempt or (self._quotas.exist and self._quotas.obstacle(run)):
-            return False
-        self._reasons[run.run_id] = shape.shortage
-        return True
+    def _unlike_those_before(self, runs: Sequence[Candidate]) -> Iterator[Candidate]:
+        """Most of a long queue is passed over here, since a run with the same needs was blocked before it."""
+        shapes, overdue, reasons, quotas = self._shapes, self._overdue, self._reasons, self._quotas
+        for run in runs:
+            shape = shapes.get(id(run.needs))
+            if (
+                shape
+                and shape.shortage
+                and run.duration >= shape.too_long
+                and not (run.pause or run.preemptible or self._may_preempt or run.run_id in overdue)
+                and not (quotas.exist and quotas.obstacle(run))
+            ):
+                reasons[run.run_id] = shape.shortage
+            else:
+                yield run
 
     def _consider(self, run: Candidate, *, entitled: bool = True) -> None:
         if self._is_over:
@@ -229,20 +234,21 @@ class _Plan:
     def _tell_the_waiting(self, queue: Sequence[Candidate]) -> Waiting:
         estimates = Estimates(self._board, self._snapshot.policy, self._running)
         decided = self._decisions.admitted.keys() | self._decisions.refused.keys()
-        run_ids, starts, special = [], [], {*decided, *self._promised, *self._over_quota}
-        for run in queue:
-            if (run_id := run.run_id) not in special:
-                start = (
-                    math.inf if self._closed else estimates.next(run, run.pause.until if run.pause else 0.0)
-                )
-            elif run_id in decided:
-                continue
-            elif run_id in self._promised:
-                estimates.next(run, start := self._promised[run_id])
+        left = [run for run in queue if run.run_id not in decided] if decided else queue
+        run_ids, special = [run.run_id for run in left], self._promised.keys() | self._over_quota.keys()
+        starts: list[float] = []
+
+        def estimate_up_to(place: int) -> None:
+            runs = left[len(starts) : place]
+            starts.extend([math.inf] * len(runs) if self._closed else estimates.in_turn(runs))
+
+        for place in compress(range(len(left)), map(special.__contains__, run_ids)):
+            if place > len(starts):
+                estimate_up_to(place)
+            if (run := left[place]).run_id in self._promised:
+                estimates.next(run, start := self._promised[run.run_id])
             else:
-                start = estimates.next_within(run, *self._over_quota[run_id])
-            run_ids.append(run_id)
-            # One that could start now as far as GPUs go waits for something that the estimate does not count.
-            unknown = start <= self._now and run_id in self._reasons and run_id not in self._promised
-            starts.append(math.inf if unknown else start)
-        return Waiting(run_ids, [self._reasons.get(run_id, self._closed) for run_id in run_ids], starts)
+                start = estimates.next_within(run, *self._over_quota[run.run_id])
+            starts.append(start)
+        estimate_up_to(len(left))
+        return Waiting(run_ids, list(map(self._reasons.get, run_ids, repeat(self._closed))), starts)

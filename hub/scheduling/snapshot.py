@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from hub.model.nodes import Need, Node, Placement, Resources
@@ -18,6 +19,12 @@ class Owner(NamedTuple):
     @property
     def accounts(self) -> tuple[Account, ...]:
         return (("user", self.user), ("team", self.team)) if self.team else (("user", self.user),)
+
+
+@lru_cache(maxsize=2**14)
+def owner(user: str, team: str | None) -> Owner:
+    """One object for all of a user's runs, since a large plan mostly waits for memory."""
+    return Owner(user, team)
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from hub.model.nodes import Need, Node
 from hub.model.run import Run, State
 from hub.model.units import show_duration
 from hub.pool.protocol import Pool
-from hub.scheduling.snapshot import Candidate, Holder, Owner, Pause
+from hub.scheduling.snapshot import Candidate, Holder, Owner, Pause, owner
 from hub.scheduling.usage import Usage
 from hub.sessions.ledger import Ledger
 
@@ -102,7 +102,7 @@ class Roster:
 
 
 def owner_of(run: Run) -> Owner:
-    return Owner(run.key.user, run.job.team)
+    return owner(run.key.user, run.job.team)
 
 
 def _sizes(job: Job) -> list[Group]:
