@@ -105,7 +105,8 @@ def image_of(name: str, pool: object, catalog: Catalog) -> str | None:
         return listed
     if len(name) > 512 or not _IMAGE.fullmatch(name):
         raise Refused(f"{name[:100]!r} is not the name of an image")
-    return f"{pool.registry.rstrip('/')}/{name}" if pool.registry else name
+    whole = f"{pool.registry.rstrip('/')}/{name}" if pool.registry else name
+    return catalog.image(whole) or whole
 
 
 def _name_prefix(resource_type: str) -> str:

@@ -17,8 +17,10 @@ from hub.settings.root import Settings
 _SIZED = ("gpus", "cpus", "memory", "shm")
 _JUPYTER_OPTIONS = (
     '--no-browser --allow-root --ip=127.0.0.1 --port="$HUB_NOTEBOOK_PORT" --ServerApp.port_retries=0'
-    ' --ServerApp.base_url="$HUB_NOTEBOOK_PATH"'
+    ' --ServerApp.base_url="$HUB_NOTEBOOK_PATH" --ServerApp.root_dir="$HUB_MODEL_DIR"'
 )
+# Notebooks are saved in the volume, since the code's folder goes with the run.
+_LINK_TO_CODE = '[ -e "$HUB_MODEL_DIR/code" ] || ln -sfn "$HUB_CODE_DIR" "$HUB_MODEL_DIR/code"'
 
 
 def spec_job(key: SessionKey, spec: Spec, pool: str, settings: Settings, catalog: Catalog) -> Job:
@@ -133,6 +135,7 @@ def _as_debug(job: Job, settings: Settings) -> Job:
     lines = [f"(\n{job.command}\n) &"] if job.command.strip() else []
     lines += [
         '[ "$RANK" = 0 ] || while sleep 3600; do :; done',
+        *([_LINK_TO_CODE] if job.code else []),
         f"{settings.debug.command} {_JUPYTER_OPTIONS}",
     ]
     return replace(job, command="\n".join(lines), idle_after=settings.debug.idle_after)

@@ -17,13 +17,13 @@ def moment(text):
 def test_a_run_is_warned_and_then_stopped_at_its_time_limit(site, backend):
     api = site.serve().api
     stream = api.stream()
-    stopped = api.run(SAVES, time_limit=3, retries=1)
+    stopped = api.run(SAVES, time_limit=5, retries=1)
 
     assert (stopped["state"], stopped["reason"], stopped["next_run"]) == ("stopped", "time_limit", None)
-    assert round(moment(stopped["ends_at"]) - moment(stopped["started_at"])) == 3
+    assert round(moment(stopped["ends_at"]) - moment(stopped["started_at"])) == 5
     assert moment(stopped["ended_at"]) >= moment(stopped["ends_at"])
     _, ends_at, saved, _ = api.log().split()
-    assert moment(stopped["created_at"]) + 2 <= int(ends_at) <= moment(stopped["ends_at"])
+    assert moment(stopped["created_at"]) + 4 <= int(ends_at) <= moment(stopped["ends_at"])
     assert saved == b"saved"
     backend.expect(4, 5, 6, 8)
     assert stream.until("end")["state"] == "stopped"
@@ -61,13 +61,13 @@ def test_a_run_that_ended_in_time_while_the_hub_was_down_has_succeeded(local):
 
 def test_scenario_15_a_run_stalls_only_when_all_of_its_ranks_are_quiet(site):
     api = site.serve().api
-    talk = 'echo up; [ "$RANK" = 0 ] || for n in $(seq 25); do echo "$n"; sleep 0.2; done; sleep 600'
-    failed = api.run(talk, nodes=2, stall_after=2)
+    talk = 'echo up; [ "$RANK" = 0 ] || for n in $(seq 35); do echo "$n"; sleep 0.2; done; sleep 600'
+    failed = api.run(talk, nodes=2, stall_after=4)
     assert (failed["reason"], failed["detail"]) == (
         "stalled",
-        "no rank printed anything for 2s (stall_after)",
+        "no rank printed anything for 4s (stall_after)",
     )
-    assert b"\n25\n" in api.log("?rank=1")
+    assert b"\n35\n" in api.log("?rank=1")
     site.await_empty()
 
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.api import S
 from tests.support.notebooks import Browser, debug_settings
@@ -86,6 +87,24 @@ def test_a_debug_run_stops_when_it_is_idle_but_not_while_a_cell_works(local):
     user.until("running")
     browser = Browser(user.ok("POST", f"{S}/notebook")["url"]).enter()
     cell = f"import time; print(1, flush=True); time.sleep(9); open('{local.shared}/finished', 'w')"
-    browser.run_cell(cell)
+    with ThreadPoolExecutor() as thread:
+        working = thread.submit(browser.run_cell, cell)
+        until(lambda: browser.call("POST", "api/status", "") and working.done(), "the kernel to start")
+    assert working.result().startswith("1")
     assert user.until("stopped")["reason"] == "idle"
     assert (local.shared / "finished").exists()
+
+
+def test_with_a_host_for_each_run_a_notebook_is_served_at_no_other(local):
+    debug = {"command": "sleep 600 #", "port": (port := free_port()), "url": "https://{run}.lab.example"}
+    user = local.serve({"shared": True}, debug=debug).api.as_user("7")
+    host = f"{user.submit('', kind='debug')['run_id']}.lab.example"
+    user.until("running")
+    link = user.ok("POST", f"{S}/notebook")["url"]
+    browser = Browser(link.replace(f"https://{host}", f"http://127.0.0.1:{port}"))
+    assert browser.call("GET", f"enter?{browser.link.query}", Host="other.lab.example").status == 403
+    assert (
+        browser.call("GET", f"enter?{browser.link.query}", Host=host)
+        .headers["Set-Cookie"]
+        .endswith("; Secure")
+    )

@@ -71,13 +71,17 @@ def test_code_and_data_in_and_a_scored_model_out(site, tmp_path):
         (each["task"], each["scores"]) for each in json.loads(trainhub("scores", "sums", "--json").stdout)
     ] == [("score", {"error": 3.0})]
 
-    trainhub("run", "-d", "-t", "look", "--kind=debug", "--continue-from=second")
+    trainhub("run", "-d", "-t", "look", "--kind=debug", "--upload=.", "--continue-from=second")
     until(lambda: ada.ok("GET", "/sessions/ada/look")["state"] == "running")
     browser = Browser(trainhub("notebook", "look").stdout.strip()).enter()
     assert b"jupyter-config-data" in browser.call("GET", "lab").body
     cell = 'import os; print(open(os.environ["HUB_BASE_MODEL_DIR"] + "/weights").read().strip())'
     assert browser.run_cell(cell).strip() == "12"
+    assert browser.call("GET", "api/contents/code/train.py").json["content"] == TRAIN
+    browser.call("POST", "api/contents", '{"type": "notebook"}')
     trainhub("stop", "look")
     ada.until("stopped", session="/sessions/ada/look")
+    site.await_empty()
+    assert "Untitled.ipynb" in trainhub("files", "look").stdout
     trainhub("rm", "first", "second", "score", "look")
     until(lambda: not site.volumes(), "the volumes to go")

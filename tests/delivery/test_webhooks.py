@@ -124,3 +124,11 @@ def test_one_users_hanging_webhook_gets_one_call_at_a_time(local, receiver, clea
         cleanup.enter_context(hanging.accept()[0])
         calls += 1
     assert 1 <= calls < 10
+
+
+def test_a_warning_is_a_call_of_its_own(local, receiver):
+    api = local.serve(webhooks={"url": f"{receiver.url}/site", "secret": SITE_SECRET}).api
+    api.submit("sleep 600", time_limit=2)
+    calls = receiver.await_end("/site", base64.b64encode(SITE_SECRET.encode()).decode())
+    (warning,) = (call["session"] for call in calls if call["type"] == "warning")
+    assert (warning["state"], "time limit of 2s" in warning["warnings"][0]) == ("running", True)

@@ -8,7 +8,7 @@ from tests.support.cluster import GPU, admin_access, kubectl, write_kubeconfig
 from tests.support.console import on
 from tests.support.floods import DONE, ERROR, START
 from tests.support.hub import ROOT
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE, until
 
 EXAMPLES = ROOT / "examples"
 
@@ -39,6 +39,16 @@ def test_a_restricted_namespace_with_a_quota_under_the_documented_rbac(k8s, back
     hub.join(2).start("echo boom; exit 1").until(14)
     ftp.expect(START + b"boom\n" + ERROR, tid=2)
     backend.expect(4, 5, 6, 8, tid=2)
+    assert [file.name for file in hub.api.client.files("7/42")] == ["0", "1"]
+
+    hub.api.submit("python3 -m http.server -b 127.0.0.1 6006")
+    hub.api.stream().until("log", "Serving")
+    port = hub.api.stream(name="forward?port=6006").socket
+    port.send(b"HEAD / HTTP/1.0\r\n\r\n")
+    assert port.recv(PATIENCE).startswith(b"HTTP/1.0 200")
+    hub.api.ok("POST", "/sessions/7/42/stop")
+    hub.api.until("stopped")
+    hub.restart()  # which knows nothing of the pod that read the files
     until(lambda: not namespace.get("pods,networkpolicies"))
     assert "WARNING" not in hub.output
 

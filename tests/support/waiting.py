@@ -1,8 +1,13 @@
-import random
+import itertools
+import os
 import socket
 import time
+from contextlib import suppress
 
 PATIENCE = 90
+# Below the kernel's own range and the local pool's, and apart for each test process.
+_FIRST_PORT = 17000 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw5").removeprefix("gw")) % 6 * 500
+_PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 500))
 
 
 def until(condition, what="the condition", timeout=PATIENCE):
@@ -15,14 +20,11 @@ def until(condition, what="the condition", timeout=PATIENCE):
 
 
 def free_port():
-    """Below the kernel's own range and the local pool's, so it stays free while its server is down."""
+    """It stays free while its server is down, since nothing else takes ports from this process's range."""
     while True:
-        with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", random.SystemRandom().randrange(17000, 20000)))
-            except OSError:
-                continue
-            return probe.getsockname()[1]
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port := next(_PORTS)))
+            return port
 
 
 def is_listening(port):
