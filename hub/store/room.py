@@ -17,6 +17,7 @@ logger = logging.getLogger("hub")
 
 RESERVE = "reserve"
 _RESERVE_BYTES = 2**24
+_BLOCK = 2**16
 _INTERVAL = 1.0
 _FRESH = 0.01
 
@@ -77,5 +78,6 @@ class Room:
     def _fill_reserve(self) -> None:
         size = min(_RESERVE_BYTES, self._floor // 2)
         if self._free - size > self._floor * 1.25:
-            with suppress(OSError):
-                self._reserve.write_bytes(os.urandom(size))  # some file systems compress zeros away
+            with suppress(OSError), self._reserve.open("wb") as file:
+                for _ in range(size // _BLOCK):
+                    file.write(os.urandom(_BLOCK))  # some file systems compress zeros away

@@ -48,7 +48,10 @@ class Stories:
         self.expect(tid, [4, 5, 6, 7], ["1.0", "1.1"], START + b"out\n" + DONE)
 
     def failure_and_retry(self, tid, task, note):
-        self.client.submit(task, command=f'{note}; echo "run $HUB_RUN"; exit 3', gpus=4, retries=1)
+        (folder := self.site.shared / "code").mkdir(exist_ok=True)
+        (folder / "job.sh").write_text('echo "run $HUB_RUN"; exit 3')
+        code = self.client.upload(task, folder)
+        self.client.submit(task, command=f"{note}; sh job.sh", code=code, gpus=4, retries=1)
         session = self.client.wait(task)
         assert (session.reason, session.run, session.failure.last_lines) == ("exit_code", 2, "run 2")
         self.expect(tid, [4, 5, 6, 4, 5, 6, 8], ["1.0", "2.0"], START + b"run 2\n" + ERROR)
