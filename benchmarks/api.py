@@ -10,8 +10,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from benchmarks.log_path import CLOCK, spread
 from hub.store.migrations import migrate
@@ -33,7 +34,7 @@ def median_ms(work: Callable[[], object]) -> float:
 
 
 @contextmanager
-def site_with(sessions: int) -> Iterator[LocalSite]:
+def site_filled_by(fill: Callable[[sqlite3.Connection], None], **settings: Any) -> Iterator[LocalSite]:
     with (
         tempfile.TemporaryDirectory() as folder,
         Backend() as backend,
@@ -42,9 +43,13 @@ def site_with(sessions: int) -> Iterator[LocalSite]:
         site.hub.state.mkdir()
         with closing(sqlite3.connect(site.hub.state / "hub.db")) as db, db:
             migrate(db)
-            fill_with_sessions(db, sessions)
-        site.serve()
+            fill(db)
+        site.serve(**settings)
         yield site
+
+
+def site_with(sessions: int) -> AbstractContextManager[LocalSite]:
+    return site_filled_by(lambda db: fill_with_sessions(db, sessions))
 
 
 def help_time() -> None:

@@ -10,14 +10,12 @@ import math
 import random
 import sqlite3
 import statistics
-import tempfile
 import threading
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.api import median_ms, stream_delays
+from benchmarks.api import median_ms, site_filled_by, stream_delays
 from benchmarks.log_path import spread
 from benchmarks.replay import (
     NODE_GPUS,
@@ -35,10 +33,7 @@ from hub.scheduling.snapshot import Candidate, Holder, Snapshot, owner
 from hub.sessions.policy import policy_of
 from hub.settings.root import Settings
 from hub.store import runs
-from hub.store.migrations import migrate
 from tests.support import samples
-from tests.support.backend import Backend
-from tests.support.site import LocalSite
 
 WAITING, LARGE_POOL = 10_000, 1000
 
@@ -106,22 +101,19 @@ def time_plans(jobs: Sequence[TraceJob]) -> None:
         )
 
 
+def fill_queue(db: sqlite3.Connection) -> None:
+    template = samples.queued(samples.job(NODE_GPUS, time_limit=3600))
+    for n in range(WAITING):
+        key = SessionKey(f"u{n % 200}", f"t{n}")
+        runs.save(db, replace(template, id=f"r{n}", session_id=f"s{n}", key=key))
+
+
 def watch_a_log_while_planning() -> None:
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Backend() as backend,
-        LocalSite(Path(folder), backend) as site,
-    ):
-        site.hub.state.mkdir()
-        with closing(sqlite3.connect(site.hub.state / "hub.db")) as db, db:
-            migrate(db)
-            template = samples.queued(samples.job(NODE_GPUS, time_limit=3600))
-            for n in range(WAITING):
-                key = SessionKey(f"u{n % 200}", f"t{n}")
-                runs.save(db, replace(template, id=f"r{n}", session_id=f"s{n}", key=key))
-        # The quota keeps them all waiting, as a full pool would.
-        quotas = {"gpus": 1}
-        api = site.serve({"nodes": LARGE_POOL, "gpus": NODE_GPUS}, quotas=quotas).api
+    # The quota keeps them all waiting, as a full pool would.
+    with site_filled_by(
+        fill_queue, pool={"nodes": LARGE_POOL, "gpus": NODE_GPUS}, quotas={"gpus": 1}
+    ) as site:
+        api = site.hub.api
         alone, done = stream_delays(site, None), threading.Event()
 
         def keep_it_planning() -> None:

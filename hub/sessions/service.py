@@ -1,6 +1,6 @@
 """What can be done with a session. Every way into the hub goes through here.
 
-The caller's right to the session is checked where its name enters the hub, with `Caller.check_owns`.
+The caller's right to the session is checked where its name enters the hub, with `check_owns`.
 """
 
 import time

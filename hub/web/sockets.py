@@ -4,10 +4,10 @@ import asyncio
 import logging
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import parse_qs
 
-from starlette.types import Scope, Send
+from starlette.types import Receive, Scope, Send
 from uvicorn.protocols.utils import ClientDisconnected
 
 from hub.model.errors import NotSignedIn, Refused
@@ -23,6 +23,12 @@ _POLICY_VIOLATION, _INTERNAL_ERROR = 1008, 1011
 
 class Closed(Exception):
     """The other side has closed the socket."""
+
+
+async def await_close(receive: Receive) -> NoReturn:
+    while (await receive())["type"] not in ("websocket.disconnect", "http.disconnect"):
+        pass
+    raise Closed
 
 
 def check_parameters(given: Iterable[str], known: Sequence[str]) -> None:

@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 from hub.concurrency.together import until_one_fails
 from hub.model.errors import HubError, describe
 from hub.web.problems import problem, problem_for
-from hub.web.sockets import Closed
+from hub.web.sockets import Closed, await_close
 
 logger = logging.getLogger("hub")
 
@@ -26,13 +26,8 @@ class Attachment(Response):
     chunks: AsyncGenerator[bytes]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def await_close() -> None:
-            while (await receive())["type"] != "http.disconnect":
-                pass
-            raise Closed
-
         with suppress(Closed):
-            await until_one_fails(self._send_all(scope, receive, send), await_close())
+            await until_one_fails(self._send_all(scope, receive, send), await_close(receive))
 
     async def _send_all(self, scope: Scope, receive: Receive, send: Send) -> None:
         begun = False

@@ -5,7 +5,7 @@ from starlette.types import Receive, Scope, Send
 from hub.concurrency.together import until_one_fails
 from hub.model.job import SessionKey
 from hub.sessions.facade import Hub
-from hub.web.sockets import Closed, Work, query_of
+from hub.web.sockets import Work, await_close, query_of
 from hub.web.stream.follower import Follower
 from hub.web.stream.frames import FrameCache
 from hub.web.stream.request import parse_request
@@ -17,14 +17,9 @@ async def open_stream(
     async def send_text(text: str) -> None:
         await send({"type": "websocket.send", "text": text})
 
-    async def await_close() -> None:
-        while (await receive())["type"] != "websocket.disconnect":
-            pass
-        raise Closed
-
     async def serve() -> None:
         as_guest = [] if caller.owns(key) else [hub.sharing.until_closed_to(caller, key)]
-        await until_one_fails(follower.follow(), await_close(), *as_guest)
+        await until_one_fails(follower.follow(), await_close(receive), *as_guest)
 
     caller = scope["caller"]
     await hub.sharing.check_reads(caller, key)
