@@ -1,0 +1,1 @@
+"""Numbers and progress, picked out of a log. Pure."""

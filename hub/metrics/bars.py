@@ -1,0 +1,66 @@
+"""Progress bars, as tqdm and Keras draw them."""
+
+import re
+from dataclasses import dataclass
+
+LARGEST_COUNT = 1e15  # exact as a float, and in JSON
+
+_AMOUNT = r"\d{1,15}+(?:\.\d{1,15}+)?+[kMGT]?"
+_TQDM = re.compile(
+    rf"""(?: (?<!\d)\d{{1,3}}%\|[^|]*+\|\ *+ | (?<![^ ]) )
+    (?P<done>{_AMOUNT}) (?: /(?P<total>{_AMOUNT}|\?) | [A-Za-z]{{1,16}}+ )
+    \ \[\d[\d:]*+ (?:<(?P<left>[\d:]{{1,12}}+|\?))? ,\ (?P<rate>[^,\]/]{{1,32}}+/[^,\]]{{1,32}}+)""",
+    re.VERBOSE,
+)
+_KERAS = re.compile(
+    r"""\ *+(?P<done>\d{1,15})/(?P<total>\d{1,15}|Unknown)\ (?:━++\ |\[[=>.]++\]\ -\ |-\ |(?<=n\ ))
+    (?:ETA:\ )?(?P<left>\d{1,9}s|\d[\d:]{3,12})""",
+    re.VERBOSE,
+)
+_SCALES = {"k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
+_LONGEST_LABEL = 80
+
+
+@dataclass(frozen=True, slots=True)
+class Bar:
+    label: str
+    done: float
+    total: float | None
+    seconds_left: float | None
+    counts_bytes: bool = False
+    starts_at_zero: bool = True  # so a restart is never missed
+
+
+def find_bar(text: str) -> tuple[Bar | None, str]:
+    """The bar in that piece, and the text around it."""
+    if "/" not in text:
+        return None, text
+    if " [" in text and (match := _TQDM.search(text)):
+        before = text[: match.start()]
+        label = before.strip(" :")[:_LONGEST_LABEL]
+        counts_bytes = "B/s" in match["rate"] or match["rate"].endswith("B")
+        return Bar(label, *_figures(match), counts_bytes), f"{before} | {text[match.end() :]}"
+    if match := _KERAS.match(text):
+        rest = text[match.end() :]
+        # Keras draws the same bar, with no figures, for predictions and downloads.
+        return Bar("" if ": " in rest else "Predicting", *_figures(match), starts_at_zero=False), rest
+    return None, text
+
+
+def _figures(match: re.Match[str]) -> tuple[float, float | None, float | None]:
+    done = _amount(match["done"])
+    total = _amount(match["total"]) if match["total"] and match["total"][0].isdigit() else None
+    return done, total or None, _seconds(match["left"])
+
+
+def _amount(text: str) -> float:
+    if text[-1] not in _SCALES:
+        return float(text)
+    return min(float(round(float(text[:-1]) * _SCALES[text[-1]])), LARGEST_COUNT)
+
+
+def _seconds(text: str | None) -> float | None:
+    if text is None or text == "?":
+        return None
+    parts = reversed(text.removesuffix("s").split(":"))
+    return float(sum(int(part or 0) * 60**place for place, part in enumerate(parts)))

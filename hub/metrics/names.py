@@ -1,0 +1,71 @@
+"""What a number's name says about it."""
+
+import re
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+
+TRAINING = ("train", "training")
+EVALUATION = (
+    "val",
+    "valid",
+    "validation",
+    "validating",
+    "eval",
+    "evaluation",
+    "evaluating",
+    "test",
+    "testing",
+)
+# Where a line has several, the earliest here counts.
+STEPS = ("global_step", "step", "iteration", "iter", "it", "update", "batch", "batch_idx")
+
+_WORD = re.compile(r"[a-z]+\d*")
+_LOSS = re.compile(r"(?:loss(?:es)?|nll)\d*$")
+_ABOUT_A_LOSS = re.compile(r"scaler?|weights?|coeff?|factor|lambda|alpha|type|fn|best|min|time|threshold")
+_FAMILIAR = re.compile(
+    r"acc\d*|accuracy|lr|learning|ppl|perplexity|f1|auc|mae|mse|rmse|bleu|wer|m?iou|psnr|top[15]|norm|reward"
+)
+_NOISE = re.compile(
+    r"(?:.*[_./-])?(?:rank|[ptug]?id|port|seed|line|lineno|errno|code|status|version|size|device|cuda|gpu|node"
+    r"|worker|process|thread|level|levelno|timestamp|ts|date|created|eta|v_num|epochs|steps|params"
+    r"|info|debug|warning|py|cc|cpp|cu|c|h|go|rs|js|sh)"
+)
+
+
+class Kind(IntEnum):
+    """In the order in which series are given room, and listed."""
+
+    THE_LOSS = 0  # `loss`, `train/loss`, `val_loss`
+    A_LOSS = 1
+    FAMILIAR = 2
+    OTHER = 3
+    NOISE = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Meaning:
+    kind: Kind
+    has_phase: bool
+    is_evaluation: bool
+
+    @property
+    def is_loss(self) -> bool:
+        return self.kind <= Kind.A_LOSS
+
+
+@lru_cache(maxsize=4096)
+def meaning(name: str) -> Meaning:
+    words = _WORD.findall(name.lower())
+    rest = [word for word in words if word not in TRAINING + EVALUATION]
+    return Meaning(_kind(name, rest), rest != words, any(word in EVALUATION for word in words))
+
+
+def _kind(name: str, words: list[str]) -> Kind:
+    if words == ["loss"] and not any(map(str.isdigit, name)):
+        return Kind.THE_LOSS
+    if _NOISE.fullmatch(name.lower()):
+        return Kind.NOISE
+    if any(map(_LOSS.search, words)):
+        return Kind.OTHER if any(map(_ABOUT_A_LOSS.fullmatch, words)) else Kind.A_LOSS
+    return Kind.FAMILIAR if any(map(_FAMILIAR.fullmatch, words)) else Kind.OTHER
