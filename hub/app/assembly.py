@@ -17,15 +17,18 @@ from hub.model.run import Run
 from hub.pool.protocol import Pool
 from hub.sessions.access import Access
 from hub.sessions.capture import Allowance
+from hub.sessions.changes import Changes
 from hub.sessions.driver import Surroundings
 from hub.sessions.environments import Environments
 from hub.sessions.facade import Hub
 from hub.sessions.files import Files
+from hub.sessions.gpus import GpuReadings
 from hub.sessions.herald import announce_plans
 from hub.sessions.idleness import Idleness
 from hub.sessions.inputs import Inputs
 from hub.sessions.janitor import Janitor
 from hub.sessions.ledger import Ledger
+from hub.sessions.metrics import Metrics
 from hub.sessions.overview import Overview
 from hub.sessions.reaching import Reaching
 from hub.sessions.reconciler import Reconciler
@@ -72,6 +75,9 @@ async def assemble(
         sessions=Sessions(settings, db, ledger, pools, Inputs(db, vault, uploads, sharing), janitor, room),
         steering=Steering(settings, db, ledger, admission),
         overview=Overview(db, ledger, admission, pools, logs, remarks, roster),
+        changes=Changes(ledger),
+        metrics=Metrics(logs),
+        gpus=GpuReadings(pools),
         sharing=sharing,
         files=Files(db, pools),
         uploads=uploads,

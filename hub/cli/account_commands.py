@@ -43,6 +43,14 @@ def logout() -> None:
     login_file().unlink(missing_ok=True)
 
 
+@click.command()
+def console() -> None:
+    """Print a link that signs a browser in to the console. It holds your token."""
+    from hub.client.credentials import console_link, find_credentials
+
+    click.echo(console_link(*find_credentials(None, None)))
+
+
 @click.group()
 def token() -> None:
     """Make, list and revoke tokens. For administrators."""
@@ -167,4 +175,4 @@ def completion(context: click.Context, shell: str) -> None:
     shell_complete(context.find_root().command, {}, "trainhub", "_TRAINHUB_COMPLETE", f"{shell}_source")
 
 
-COMMANDS = [login, logout, secret, webhook, token, completion]
+COMMANDS = [login, logout, console, secret, webhook, token, completion]

@@ -38,12 +38,14 @@ def serve(config: Path | None, new_admin_token: bool) -> None:
     show_default=True,
     help="Where the demo's hub and FTP server keep their files.",
 )
-def demo(state: Path) -> None:
+@click.option("--once", is_flag=True, help="Exit after the run, in place of staying up with the console.")
+def demo(state: Path, once: bool) -> None:
     """Train a small model on two ranks, through a hub of its own."""
     from hub.cli.process import run_until_signalled
     from hub.demo.story import run_demo
 
-    raise SystemExit(0 if run_until_signalled(run_demo(state.absolute()), log_level="WARNING") else 1)
+    story = run_demo(state.absolute(), once=once)
+    raise SystemExit(0 if run_until_signalled(story, log_level="WARNING") else 1)
 
 
 @click.command()

@@ -42,6 +42,11 @@ def normal_url(url: str) -> str:
     return url.strip().rstrip("/")
 
 
+def console_link(url: str, token: str) -> str:
+    """A browser sends no fragment, so the token reaches no proxy's log."""
+    return f"{url}/#token={token}"
+
+
 def save_login(url: str, token: str) -> None:
     file = login_file()
     try:

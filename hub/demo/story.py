@@ -14,6 +14,8 @@ import click
 from websockets.asyncio.client import ClientConnection, connect
 
 from hub.app.serving import running_hub
+from hub.client.client import Client
+from hub.client.credentials import console_link
 from hub.demo.servers import HOST, ftp_server, status_listener
 from hub.model.errors import StateError
 from hub.sessions.access import ADMIN_TOKEN_FILE
@@ -30,35 +32,52 @@ _SAYINGS = {
 }
 
 
-async def run_demo(state: Path) -> bool:
+async def run_demo(state: Path, *, once: bool) -> bool:
     archive, task = _archive_folder(state), time.time_ns() // 1_000_000
     heard: list[tuple[int, int]] = []
     async with ftp_server(archive) as ftp_url, status_listener(heard) as backend:
         settings = {
             "server": {"host": HOST, "port": 0, "state": state},
             "pools": {"demo": {"nodes": 2, "gpus": 1}},
+            "catalog": {"sizes": {"no-gpu": {}, "one-gpu": {"gpus": 1}}},
             "ftp": {"url": ftp_url},
             "status": {"address": backend},
         }
         async with running_hub(Settings.model_validate(settings)) as url:
-            url = url.replace("http", "ws")
-            _say(f"A hub listens on {url}, with two pretend nodes, an FTP server and a backend.")
             token = (state / ADMIN_TOKEN_FILE).read_text().strip()
-            async with connect(f"{url}/?token={token}", proxy=None) as socket:
-                succeeded = await _train(socket, task)
-            folder = archive / "user" / str(_USER) / str(task) / "log"
-            delivered = await _until(
-                lambda: bool({(task, 7), (task, 8)} & set(heard)) and _is_complete(folder)
-            )
-    _say(
-        "The backend heard: "
-        + ", ".join(f"{code} {_STATUSES[code]}" for tid, code in heard if tid == task)
-        + "."
-    )
+            _say(f"A hub listens on {url}, with two pretend nodes, an FTP server and a backend.")
+            try:
+                async with connect(f"{url.replace('http', 'ws')}/?token={token}", proxy=None) as socket:
+                    succeeded = await _train(socket, task)
+                delivered = await _show_deliveries(archive, task, heard)
+                if not once:
+                    _say("Explore the console, and clone the run there. Ctrl-C ends the demo. This signs in:")
+                    click.echo(f"  {console_link(url, token)}")
+                    with suppress(asyncio.CancelledError):
+                        await asyncio.Event().wait()
+            finally:
+                await asyncio.to_thread(_stop_all, Client(url, token))
+    return succeeded and delivered
+
+
+async def _show_deliveries(archive: Path, task: int, heard: list[tuple[int, int]]) -> bool:
+    folder = archive / "user" / str(_USER) / str(task) / "log"
+    delivered = await _until(lambda: bool({(task, 7), (task, 8)} & set(heard)) and _is_complete(folder))
+    statuses = ", ".join(f"{code} {_STATUSES[code]}" for tid, code in heard if tid == task)
+    _say(f"The backend heard: {statuses}.")
     _say("The archive on the FTP server is at:" if delivered else "The archive is not complete:")
     for file in sorted(folder.glob("*"), reverse=True):
         click.echo(f"  {file}")
-    return succeeded and delivered
+    return delivered
+
+
+def _stop_all(client: Client) -> None:
+    """Runs outlive their hub, and a demo should leave none behind."""
+    active = [session for session in client.sessions() if not session.ended]
+    for session in active:
+        client.stop(f"{session.user}/{session.task}")
+    for session in active:
+        client.wait(f"{session.user}/{session.task}")
 
 
 def _archive_folder(state: Path) -> Path:
@@ -86,12 +105,7 @@ async def _train(socket: ClientConnection, task: int) -> bool:
     await socket.recv()
     nodes = [{"nodeName": "node1", "gpuNum": 1}, {"nodeName": "node2", "gpuNum": 1}]
     await send(command="START", selectedNodes=nodes, cmd=shlex.join([sys.executable, str(_trainer())]))
-    try:
-        return await _show(socket)
-    except asyncio.CancelledError:  # runs outlive their hub, and a demo should leave none behind
-        await send(command="STOP")
-        await _show(socket)
-        raise
+    return await _show(socket)
 
 
 async def _show(socket: ClientConnection) -> bool:

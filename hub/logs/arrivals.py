@@ -2,6 +2,7 @@
 
 import os
 import struct
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from hub.logs.disk import read_at
 # An offset and a time: the bytes from there to the next entry's arrived within _RESOLUTION of it.
 _ENTRY = struct.Struct("<Qd")
 _RESOLUTION = 0.02
+_MOST_LISTED = 10_000
 
 
 class Arrival(NamedTuple):
@@ -41,16 +43,32 @@ class Arrivals:
             return await self._search(self._descriptor(0), offset)
         return None
 
+    async def between(self, start: int, end: int) -> list[tuple[int, float]]:
+        """The first entries that cover those bytes."""
+        with suppress(OSError, struct.error):
+            fd = self._descriptor(0)
+            first = max(0, await self._count_up_to(fd, start) - 1)
+            count = min(_MOST_LISTED, await self._count_up_to(fd, end - 1) - first)
+            return list(await self._entries(fd, first, count)) if count > 0 else []
+        return []
+
     async def _search(self, fd: int, offset: int) -> Arrival | None:
-        low, high, at, until = 0, os.fstat(fd).st_size // _ENTRY.size, None, None
+        if not (count := await self._count_up_to(fd, offset)):
+            return None
+        (_, at), *later = await self._entries(fd, count - 1, 2)
+        return Arrival(at, later[0][0] if later else None)
+
+    async def _count_up_to(self, fd: int, offset: int) -> int:
+        low, high = 0, os.fstat(fd).st_size // _ENTRY.size
         while low < high:
             middle = (low + high) // 2
-            start, moment = _ENTRY.unpack(await read_at(fd, middle * _ENTRY.size, _ENTRY.size))
-            if start <= offset:
-                low, at = middle + 1, moment
-            else:
-                high, until = middle, start
-        return None if at is None else Arrival(at, until)
+            start, _ = _ENTRY.unpack(await read_at(fd, middle * _ENTRY.size, _ENTRY.size))
+            low, high = (middle + 1, high) if start <= offset else (low, middle)
+        return low
+
+    async def _entries(self, fd: int, first: int, count: int) -> Iterator[tuple[int, float]]:
+        data = await read_at(fd, first * _ENTRY.size, count * _ENTRY.size)
+        return _ENTRY.iter_unpack(data[: len(data) - len(data) % _ENTRY.size])
 
     def _descriptor(self, flags: int) -> int:
         if self._fd is None:

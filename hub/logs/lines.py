@@ -87,9 +87,8 @@ async def start_of_last_lines(log: LogFile, count: int, floor: int = 0) -> int:
     return floor
 
 
-async def start_of_tail(log: LogFile, length: int) -> int:
-    """Where the line starts in which the last `length` bytes begin; in a very long one, a character."""
-    position = max(0, log.size - length)
+async def start_of_line(log: LogFile, position: int) -> int:
+    """Where the line starts that holds the position; in a very long one, a character."""
     start = max(0, position - _CHUNK)
     data = await log.read(start, position - start + 1)
     newline = data.rfind(b"\n", 0, position - start)

@@ -80,6 +80,7 @@ class Session:
     kind: str = "train"
     scores: dict[str, float] | None = None
     warnings: list[str] = field(default_factory=list)
+    admitted_at: str | None = None
 
     @property
     def ended(self) -> bool:
@@ -124,6 +125,7 @@ def report(
         kind=job.kind,
         scores=None if run.scores is None else dict(run.scores),
         warnings=_warnings(run),
+        admitted_at=timestamp(run.admitted_at),
     )
 
 

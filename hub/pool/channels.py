@@ -1,5 +1,6 @@
 """A stream of bytes to and from a process or a port, wherever the pool has it."""
 
+import asyncio
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
@@ -37,3 +38,13 @@ async def read_all(channel: Channel, most: int, what: str) -> bytes:
         if len(output) > most:
             raise Refused(f"{what} has more than {most} bytes")
     return bytes(output)
+
+
+async def call(
+    opening: Opening, stdin: bytes = b"", *, seconds: float = 30, most: int = 2**16, what: str = "its answer"
+) -> tuple[bytes, Exit]:
+    """A short script from start to end. Raises TimeoutError."""
+    async with asyncio.timeout(seconds), opening as channel:
+        if stdin:
+            await channel.write(stdin)
+        return await read_all(channel, most, what), await channel.exit()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hub.model.errors import Forbidden, NotFound, Refused, Unavailable, WrongState
 from hub.model.run import Run
-from hub.pool.channels import read_all
+from hub.pool.channels import call
 from hub.pool.protocol import Pool
 
 _SCRIPT = "\n".join(
@@ -58,12 +58,10 @@ async def list_volume(pool: Pool, run: Run, path: str, *, deep: bool) -> list[En
     if "\0" in path or ".." in path.split("/") or len(path) > 4096:
         raise Refused("the path should lie within the volume, with no .. in it")
     try:
-        async with (
-            asyncio.timeout(_SILENCE),
-            pool.execute_on_volume(run, _SCRIPT, "list", path, "4096" if deep else "1") as channel,
-        ):
-            listing = await read_all(channel, _LONGEST_LISTING, f"the list of /{path}")
-            result = await channel.exit()
+        opening = pool.execute_on_volume(run, _SCRIPT, "list", path, "4096" if deep else "1")
+        listing, result = await call(
+            opening, seconds=_SILENCE, most=_LONGEST_LISTING, what=f"the list of /{path}"
+        )
     except TimeoutError:
         raise Unavailable("the volume did not answer in time") from None
     if result.code == _NO_SUCH_PATH:

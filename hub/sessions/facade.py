@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 from hub.delivery.webhooks import PersonalWebhooks
 from hub.sessions.access import Access
+from hub.sessions.changes import Changes
 from hub.sessions.files import Files
+from hub.sessions.gpus import GpuReadings
+from hub.sessions.metrics import Metrics
 from hub.sessions.overview import Overview
 from hub.sessions.reaching import Reaching
 from hub.sessions.service import Sessions
@@ -22,6 +25,9 @@ class Hub:
     sessions: Sessions
     steering: Steering
     overview: Overview
+    changes: Changes
+    metrics: Metrics
+    gpus: GpuReadings
     sharing: Sharing
     files: Files
     uploads: Uploads

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -33,6 +33,15 @@ class Page:
 
 
 @dataclass(frozen=True, slots=True)
+class Holding:
+    """What a run has of a node. Only its owner and administrators are told whose it is."""
+
+    user: str | None
+    task: str | None
+    gpus: int
+
+
+@dataclass(frozen=True, slots=True)
 class NodeReport:
     name: str
     pool: str
@@ -43,6 +52,7 @@ class NodeReport:
     gpus_free: int
     avoided: str | None
     avoided_until: str | None
+    holders: list[Holding]
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,6 +151,10 @@ class Overview:
             wanted = replace(wanted, user=caller.user)
         return self._page(*await self._db.read(sessions.page, wanted, after, limit))
 
+    async def runs(self, key: SessionKey, after: int | None, limit: int) -> Page:
+        latest = await self.get(key)
+        return self._page(*await self._db.read(runs.page_of_session, latest.session_id, after, limit))
+
     async def scores(
         self, benchmark: str, seen_by: tuple[str, str] | None, after: int | None, limit: int
     ) -> Page:
@@ -151,22 +165,33 @@ class Overview:
             [self.describe(run, with_env=False) for run in found], None if more is None else str(more)
         )
 
-    async def cluster(self) -> Cluster:
+    async def cluster(self, caller: Caller) -> Cluster:
         total, nodes, gpus_used = await self._db.read(runs.count), [], 0
         for name, pool in self._pools.items():
             used, avoided = self._gpus_used(name), self._admission.avoided(name)
+            holdings = self._holdings(name, caller)
             for node in pool.nodes():
                 gpus, taken = node.capacity.get(GPUS, 0), used[node.name]
                 free = max(0, gpus - taken) if node.online and not node.cordoned else 0
                 shun = avoided.get(node.name)
-                why = (shun.why, timestamp(shun.until)) if shun else (None, None)
-                nodes.append(
-                    NodeReport(node.name, name, node.gpu_type, node.online, node.cordoned, gpus, free, *why)
-                )
+                why, until = (shun.why, timestamp(shun.until)) if shun else (None, None)
+                facts = node.name, name, node.gpu_type, node.online, node.cordoned
+                nodes.append(NodeReport(*facts, gpus, free, why, until, holdings[node.name]))
                 gpus_used += taken
         queued, running = len(self._ledger.queue), len(self._ledger.admitted)
         finished = max(0, total - queued - running)
         return Cluster(nodes, sum(node.gpus_free for node in nodes), gpus_used, queued, running, finished)
+
+    def _holdings(self, pool: str, caller: Caller) -> defaultdict[str, list[Holding]]:
+        holdings = defaultdict(list)
+        for run in self._ledger.admitted.values():
+            gpus = Counter[str]()
+            for rank in run.ranks if run.job.pool == pool else ():
+                gpus[rank.node] += rank.resources.get(GPUS, 0)
+            user, task = (run.key.user, run.key.task) if caller.owns(run.key) else (None, None)
+            for node, count in gpus.items():
+                holdings[node].append(Holding(user, task, count))
+        return holdings
 
     def _gpus_used(self, pool: str) -> Counter[str]:
         """An admitted run counts by its placement, which is known before the pool shows anything of it."""

@@ -7,7 +7,7 @@ from hub.concurrency.together import together
 from hub.model.errors import Unavailable
 from hub.model.run import Ending, Reason, Run
 from hub.pool import preparing
-from hub.pool.channels import read_all
+from hub.pool.channels import call, read_all
 from hub.pool.preparing import Prepared
 from hub.pool.protocol import Pool, Stage
 from hub.sessions.environments import Environments
@@ -57,9 +57,7 @@ class Preparation:
             script = await self._environments.preparation(run, rank, self._pool)
             await self._pool.launch(run, rank, Stage.PREPARE, script)
             self._begun.add(rank)
-        async with asyncio.timeout(_SILENCE), self._pool.execute(run, rank, preparing.AWAIT) as channel:
-            said = await read_all(channel, 4096, "the result")
-            await channel.exit()
+        said, _ = await call(self._pool.execute(run, rank, preparing.AWAIT), seconds=_SILENCE)
         if result := preparing.read_prepared(said):
             self._results[rank] = result
 

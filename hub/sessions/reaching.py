@@ -11,7 +11,7 @@ from typing import NoReturn
 from hub.model.errors import Forbidden, NotFound, Unavailable, WrongState
 from hub.model.job import SessionKey
 from hub.model.run import Run, State
-from hub.pool.channels import Channel, Opening, read_all
+from hub.pool.channels import Channel, Opening, call
 from hub.pool.protocol import Pool
 from hub.sessions.access import Caller, check_may_use, no_such_session
 from hub.sessions.environments import Environments
@@ -114,11 +114,9 @@ class Reaching:
             await channel.write(b"\n")
 
     async def _call(self, opening: Opening, stdin: bytes, seconds: float = 30) -> None:
-        async with asyncio.timeout(seconds), opening as channel:
-            await channel.write(stdin)
-            await read_all(channel, 4096, "the answer")
-            if (result := await channel.exit()).code:
-                raise Unavailable(f"cannot start a shell: {result.complaint}")
+        _, result = await call(opening, stdin, seconds=seconds)
+        if result.code:
+            raise Unavailable(f"cannot start a shell: {result.complaint}")
 
 
 def _opening_lines(request: ShellRequest) -> list[str]:

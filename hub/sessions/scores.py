@@ -1,12 +1,10 @@
 """The scores that a benchmark's evaluator has written."""
 
-import asyncio
-
 import orjson
 
 from hub.model.errors import Refused
 from hub.model.run import Run
-from hub.pool.channels import read_all
+from hub.pool.channels import call
 from hub.pool.protocol import Pool
 from hub.pool.stages import SCORES
 
@@ -17,10 +15,10 @@ _READ = f'[ ! -f "$1/{SCORES}" ] || head -c {_LONGEST + 1} "$1/{SCORES}"'
 
 async def read_scores(pool: Pool, run: Run) -> dict[str, float]:
     """Raises Refused with words that continue "rank 0 on node1"."""
-    async with asyncio.timeout(30), pool.execute_beside(run, run.job.lead, _READ) as channel:
-        data = await read_all(channel, _LONGEST, "wrote scores, but their file")
-        if (result := await channel.exit()).code:
-            raise Refused(f"wrote scores that cannot be read: {result.complaint}")
+    opening = pool.execute_beside(run, run.job.lead, _READ)
+    data, result = await call(opening, most=_LONGEST, what="wrote scores, but their file")
+    if result.code:
+        raise Refused(f"wrote scores that cannot be read: {result.complaint}")
     return parse_scores(data)
 
 

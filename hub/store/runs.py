@@ -97,6 +97,13 @@ def page_of(db: Connection, rows: Iterable[tuple[int]], limit: int) -> tuple[lis
     return found, arrivals[limit - 1] if len(arrivals) > limit else None
 
 
+def page_of_session(
+    db: Connection, session_id: str, before: int | None, limit: int
+) -> tuple[list[Run], int | None]:
+    sql = "SELECT arrival FROM runs WHERE session_id = ? AND arrival < coalesce(?, 1e18) ORDER BY number DESC"
+    return page_of(db, db.execute(f"{sql} LIMIT ?", (session_id, before, limit + 1)), limit)
+
+
 def count(db: Connection) -> int:
     """No run's row is ever removed."""
     return int(db.execute("SELECT coalesce(max(arrival), 0) FROM runs").fetchone()[0])

@@ -18,6 +18,7 @@ class Filter:
     state: str | None = None
     labels: Sequence[tuple[str, str | None]] = ()
     shared_with: str | None = None  # as shares.as_reader gives it
+    search: str | None = None  # a part of the task's name
 
 
 def page(db: Connection, wanted: Filter, before: int | None, limit: int) -> tuple[list[Run], int | None]:
@@ -29,6 +30,7 @@ def page(db: Connection, wanted: Filter, before: int | None, limit: int) -> tupl
     conditions: dict[str, object] = {
         "user = ?": wanted.user,
         "state = ?": wanted.state,
+        "instr(lower(task), lower(?))": wanted.search,
         f"{order} < ?": before,
         f"id IN ({SHARED_WITH})": wanted.shared_with,
     }

@@ -15,19 +15,22 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from hub.model.job import NAME_RULE
 from hub.sessions.facade import Hub
 from hub.settings.wording import in_words
-from hub.web.api import accounts, catalog, files, logs, queue, sessions, sharing
-from hub.web.api.gate import OPENAPI_PATH, PREFIX, Gate
-from hub.web.api.parameters import TheHub, only_known_parameters
+from hub.web.api import accounts, catalog, cookies, files, logs, metrics, queue, sessions, sharing
+from hub.web.api.gate import OPENAPI_PATH, Gate
+from hub.web.api.parameters import PREFIX, TheHub, only_known_parameters
 from hub.web.api.sockets import SessionSockets
 from hub.web.classic.socket import ClassicSocket
+from hub.web.console import pages
 from hub.web.notebooks.door import Notebooks
 from hub.web.peers import Peers
 from hub.web.problems import ANSWERABLE, MEDIA_TYPE, Problem, problem, problem_for
 
 health = APIRouter(include_in_schema=False)
 ROUTERS = {
-    "": [health],
-    PREFIX: [part.router for part in (sessions, logs, files, sharing, queue, catalog, accounts)],
+    "": [health, pages.router],
+    PREFIX: [
+        part.router for part in (sessions, logs, metrics, files, sharing, queue, catalog, accounts, cookies)
+    ],
 }
 
 

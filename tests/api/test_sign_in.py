@@ -35,6 +35,7 @@ def test_a_platforms_jwt_opens_routes_and_sockets(local):
         "admin": True,
         "expires_at": None,
         "teams": [],
+        "pools": ["main"],
         "upload_bytes": 100 * 2**20,
     }
 

@@ -15,6 +15,13 @@ SOCKETS = ("stream", "classic")
 # By route: the body, and the answers to another user, the session's owner and an administrator.
 TABLE = {
     ("POST", f"{SESSION}/runs"): ({"command": "true"}, 404, 201, 201),
+    ("GET", f"{SESSION}/runs"): (None, 404, 200, 200),
+    ("GET", f"{SESSION}/gpus"): (None, 404, 200, 200),
+    ("GET", f"{SESSION}/metrics"): (None, 404, 200, 200),
+    ("GET", f"{SESSION}/log/times"): (None, 404, 200, 200),
+    ("GET", f"{SESSION}/log/search"): (None, 404, 200, 200),
+    ("POST", "/api/v1/sign-in"): (None, 204, 204, 204),
+    ("POST", "/api/v1/sign-out"): (None, 204, 204, 204),
     ("GET", SESSION): (None, 404, 200, 200),
     ("GET", f"{SESSION}/log"): (None, 404, 200, 200),
     ("POST", f"{SESSION}/stop"): (None, 404, 202, 202),
@@ -48,6 +55,7 @@ TABLE = {
     ("DELETE", "/api/v1/webhook"): (None, 204, 204, 204),
 }
 OPEN_TO_ALL = {("GET", "/healthz"), ("GET", "/readyz"), ("GET", "/api/v1/openapi.json")}
+CONSOLE = {("GET", "/"), ("GET", "/console/{name}")}
 
 
 @pytest.fixture
@@ -86,7 +94,7 @@ def test_the_table_is_complete():
     described = {
         (m.upper(), path) for path, methods in build_routes().openapi()["paths"].items() for m in methods
     }
-    assert {each for each in served if each[0] != "HEAD"} == TABLE.keys() | OPEN_TO_ALL
+    assert {each for each in served if each[0] != "HEAD"} == TABLE.keys() | OPEN_TO_ALL | CONSOLE
     assert described == TABLE.keys()
 
 
@@ -104,7 +112,7 @@ def test_every_route(local, admin):
                 admin.run(session=f"/sessions/7/{task}")
             spare = admin.ok("POST", "/tokens", {"user": "spare"})["id"] if "{id}" in route else ""
             path = route.removeprefix("/api/v1").format(user="7", task=task, id=spare, name="KEY", path="")
-            reply = caller.call(method, path, body)
+            reply = caller.call(method, path + "?text=a" * path.endswith("search"), body)
             assert reply.status == status, (method, route, who, reply.body)
             if status == 404:  # the very answer that a missing session gets
                 assert reply.problem(404) == f"there is no session 7/{task}"

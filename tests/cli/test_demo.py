@@ -12,6 +12,8 @@ import pytest
 
 from tests.support.hub import ROOT, clean_environment
 from tests.support.site import processes_with
+from tests.support.waiting import until
+from trainhub import Client
 
 
 def run(*command, cwd, **variables):
@@ -34,7 +36,7 @@ def assert_trained(output):
 @pytest.mark.needs("git")
 def test_from_a_fresh_clone(tmp_path):
     run("git", "clone", "-q", ROOT, tmp_path / "a clone", cwd=tmp_path)
-    assert_trained(run("scripts/demo", cwd=tmp_path / "a clone", PYTHON=sys.executable).stdout)
+    assert_trained(run("scripts/demo", "--once", cwd=tmp_path / "a clone", PYTHON=sys.executable).stdout)
     assert run("git", "status", "--porcelain", cwd=tmp_path / "a clone").stdout == ""
 
 
@@ -59,7 +61,7 @@ def test_installed_outside_the_checkout(tmp_path, source):
     own_packages = next(tmp_path.glob("env/lib/*/site-packages"))
     (own_packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
 
-    done = run(tmp_path / "env/bin/trainhub", "demo", cwd=tmp_path)
+    done = run(tmp_path / "env/bin/trainhub", "demo", "--once", cwd=tmp_path)
     assert_trained(done.stdout)
     assert done.stderr == ""
     assert run("env/bin/python", "-c", "import hub; print(hub.__file__)", cwd=tmp_path).stdout.startswith(
@@ -77,6 +79,21 @@ def test_ctrl_c_leaves_nothing_running(tmp_path):
         try:
             # The job's own lines are indented, and one rank may well notice that the other has gone.
             assert not re.search(r"(?m)^Traceback", demo.communicate(timeout=60)[0])
+        finally:
+            demo.kill()
+    assert processes_with(str(tmp_path)) == []
+
+
+def test_it_stays_up_behind_a_link_and_ends_what_was_started_there(tmp_path):
+    command = [sys.executable, "-m", "hub", "demo", "--state", tmp_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            url, token = next(line for line in demo.stdout if "#token=" in line).strip().split("/#token=")
+            client = Client(url, token)
+            client.submit("mine", command="sleep 600", size="one-gpu")
+            until(lambda: client.get("mine").state == "running")
+            demo.send_signal(signal.SIGINT)
+            assert demo.wait(60) == 0
         finally:
             demo.kill()
     assert processes_with(str(tmp_path)) == []

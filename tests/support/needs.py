@@ -8,6 +8,7 @@ from pathlib import Path
 
 KUBECONFIG = Path(os.environ.get("TESTCLUSTER_RUN", "/var/tmp/testcluster"), "kubeconfig")
 KUBECTL = Path(os.environ.get("TESTCLUSTER_CACHE", "/var/tmp/testcluster-cache"), "k8s/bin/kubectl")
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 VSFTPD = shutil.which("vsftpd", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
 
 
@@ -23,6 +24,7 @@ NEEDS = {
     "kubernetes": (_cluster_is_up, "run `scripts/testcluster up` (Debian, root, micromamba, cgroup v1)"),
     "vsftpd": (lambda: VSFTPD and shutil.which("openssl"), "install vsftpd and openssl"),
     "openssl": (lambda: shutil.which("openssl"), "install openssl"),
+    "chromium": (lambda: CHROMIUM, "install chromium"),
     "busybox": (lambda: shutil.which("busybox"), "install busybox"),
     "mount": (lambda: os.geteuid() == 0, "run as root, to mount a small disk"),
     "git": (lambda: shutil.which("git") and (Path(__file__).parents[2] / ".git").exists(), "use a git clone"),

@@ -39,6 +39,7 @@ class Me:
     expires_at: str | None
     teams: list[str]
     upload_bytes: int
+    pools: list[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +71,7 @@ async def who_am_i(hub: TheHub, caller: TheCaller) -> Me:
         timestamp(caller.expires_at),
         hub.settings.teams_of(caller.user),
         hub.settings.limits.upload_bytes,
+        list(hub.settings.pools),
     )
 
 

@@ -4,19 +4,18 @@ import asyncio
 import re
 
 from starlette.datastructures import MutableHeaders
-from starlette.requests import cookie_parser
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hub.model.errors import NotSignedIn, TooLarge
 from hub.sessions.facade import Hub
+from hub.web.api.cookies import token_in_cookie
+from hub.web.api.parameters import PREFIX
 from hub.web.peers import Peers, header_values
 from hub.web.problems import ANSWERABLE, TooSlow, problem_for
 from hub.web.sockets import query_of
 
-PREFIX = "/api/v1"
 OPENAPI_PATH = f"{PREFIX}/openapi.json"
-COOKIE = "trainhub_token"
 
 _BODY_SECONDS = 60
 _STREAMED = re.compile(f"POST {PREFIX}/sessions/[^/]+/[^/]+/uploads")  # its route has limits of its own
@@ -43,7 +42,8 @@ class Gate:
                     return await Response(status_code=204, headers=_PREFLIGHT)(scope, receive, send)
                 if scope["path"] == OPENAPI_PATH:
                     return await self._inner(scope, receive, send)
-            scope["caller"] = await self._hub.access.sign_in(_token(scope), self._peers.is_loopback(scope))
+            scope["token"] = _token(scope)
+            scope["caller"] = await self._hub.access.sign_in(scope["token"], self._peers.is_loopback(scope))
             if is_request and not _STREAMED.fullmatch(f"{scope['method']} {scope['path']}"):
                 # A body that is held back must not keep a revoked token alive
                 async with self._hub.access.while_valid(scope["caller"]):
@@ -58,10 +58,9 @@ def _token(scope: Scope) -> str:
         scheme, _, token = value.partition(" ")
         if scheme.lower() == "bearer":
             return token.strip()
-    if scope["type"] == "websocket":  # a browser cannot give a socket a header
-        cookies = cookie_parser("; ".join(header_values(scope, b"cookie")))
-        if token := query_of(scope).get("token") or cookies.get(COOKIE, ""):
-            return token
+    in_query = scope["type"] == "websocket" and query_of(scope).get("token")  # a page cannot give it a header
+    if found := in_query or token_in_cookie(scope):
+        return found
     raise NotSignedIn("there is no token; send the header `Authorization: Bearer TOKEN`")
 
 

@@ -1,15 +1,37 @@
-"""Downloading a log."""
+"""Downloading a log, and finding one's way in it."""
 
+import time
+from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, Header, Query
 from starlette.responses import Response
 
+from hub.logs.search import Match, search_stretch
 from hub.model.errors import Gone, NotFound
+from hub.model.run import Run
+from hub.settings.section import matching
 from hub.web.api.attachments import Attachment, attachment
-from hub.web.api.parameters import SESSION, ReadableSession, RunNumber, TheHub
+from hub.web.api.parameters import LARGEST, SESSION, Limit, ReadableSession, RunNumber, TheHub
+from hub.web.stream.request import POSITION
 
 router = APIRouter(tags=["sessions"])
+
+_SEARCH_SECONDS = 1.0
+
+LeadOrRank = Annotated[int | None, Query(ge=0, description="By default the lead.")]
+Offset = Annotated[int, Query(ge=0, le=LARGEST)]
+
+
+@dataclass(frozen=True, slots=True)
+class Matches:
+    items: list[Match]
+    next: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Times:
+    items: list[tuple[int, float]]
 
 
 @router.get(
@@ -22,15 +44,59 @@ async def download_log(
     hub: TheHub,
     key: ReadableSession,
     run: RunNumber = None,
-    rank: Annotated[int | None, Query(ge=0, description="By default the lead.")] = None,
+    rank: LeadOrRank = None,
     wanted: Annotated[str, Header(alias="Range")] = "",
 ) -> Response:
     """A rank's exact bytes so far, markers included."""
     found = await hub.overview.get(key, run)
-    if rank is not None and rank >= len(found.job.ranks):
-        raise NotFound(f"run {found.number} of {key} has {len(found.job.ranks)} ranks, numbered from 0")
-    rank = found.job.lead if rank is None else rank
-    if found.logs_removed:
-        raise Gone(f"the log of run {found.number} of {key} is gone: {found.ranks[rank].gap}")
+    rank = _rank_with_log(found, rank)
     log = hub.overview.log(found, rank)
     return attachment(f"{key.task}-run{found.number}-rank{rank}.log", log.size, log.chunks, wanted)
+
+
+@router.get(f"{SESSION}/log/times")
+async def log_times(
+    hub: TheHub,
+    key: ReadableSession,
+    run: RunNumber = None,
+    rank: LeadOrRank = None,
+    start: Offset = 0,
+    end: Offset = LARGEST,
+) -> Times:
+    """When those bytes reached the hub: offsets, each with the time of the bytes from there on."""
+    found = await hub.overview.get(key, run)
+    return Times(await hub.overview.log(found, _rank_with_log(found, rank)).arrivals.between(start, end))
+
+
+@router.get(f"{SESSION}/log/search")
+async def search_log(
+    hub: TheHub,
+    key: ReadableSession,
+    text: Annotated[str, Query(min_length=1, max_length=256)],
+    run: RunNumber = None,
+    rank: Annotated[int | None, Query(ge=0, description="By default all, one after the other.")] = None,
+    limit: Limit = 100,
+    after: Annotated[str, matching(POSITION, "the last page's `next`"), Query()] = "0:0",
+) -> Matches:
+    """The lines that hold the text. A page ends after a second, so an empty one may have a `next`."""
+    found, deadline = await hub.overview.get(key, run), time.monotonic() + _SEARCH_SECONDS
+    _rank_with_log(found, rank)
+    first, resumed_at = map(int, after.split(":"))
+    items: list[Match] = []
+    for each in range(first, len(found.ranks)):
+        log, position = hub.overview.log(found, each), resumed_at if each == first else 0
+        while rank in (None, each) and position < log.size:
+            if len(items) == limit or time.monotonic() > deadline:
+                return Matches(items, f"{each}:{position}")
+            matches, position = await search_stretch(log, each, text.encode(), position, limit - len(items))
+            items += matches
+    return Matches(items, None)
+
+
+def _rank_with_log(run: Run, rank: int | None) -> int:
+    if rank is not None and rank >= len(run.job.ranks):
+        raise NotFound(f"run {run.number} of {run.key} has {len(run.job.ranks)} ranks, numbered from 0")
+    rank = run.job.lead if rank is None else rank
+    if run.logs_removed:
+        raise Gone(f"the log of run {run.number} of {run.key} is gone: {run.ranks[rank].gap}")
+    return rank

@@ -13,6 +13,7 @@ from hub.sessions.access import Caller
 from hub.sessions.facade import Hub
 from hub.web.sockets import check_parameters
 
+PREFIX = "/api/v1"
 SESSION = "/sessions/{user}/{task}"
 LARGEST = 2**53
 NamePath = Annotated[str, Path(pattern=f"^{NAME.pattern}$")]

@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from hub.model.report import Session
 from hub.model.run import State
+from hub.sessions.gpus import RankGpus
 from hub.sessions.overview import Cluster, Page
 from hub.sessions.spec import Spec
 from hub.settings.section import Duration, Section
@@ -43,6 +44,18 @@ async def submit(
 @router.get(SESSION, response_model=Session)
 async def show(hub: TheHub, caller: TheCaller, key: ReadableSession, run: RunNumber = None) -> Response:
     return reply(hub.overview.describe(await hub.overview.get(key, run), with_env=caller.owns(key)))
+
+
+@router.get(f"{SESSION}/runs", response_model=Page)
+async def list_runs(hub: TheHub, key: ReadableSession, limit: Limit = 100, after: After = None) -> Response:
+    """The session at each of its runs, newest first."""
+    return reply(await hub.overview.runs(key, after, limit))
+
+
+@router.get(f"{SESSION}/gpus")
+async def gpus(hub: TheHub, key: ReadableSession) -> dict[str, list[RankGpus]]:
+    """What nvidia-smi says in each running rank that has GPUs, at most two seconds ago."""
+    return {"items": await hub.gpus.of(await hub.overview.get(key))}
 
 
 @router.post(f"{SESSION}/stop", status_code=202, response_model=Session)
@@ -84,6 +97,7 @@ async def list_sessions(
         tuple[str, ...], Query(max_length=8, description="`name` or `name=value`. All must fit.")
     ] = (),
     shared: Annotated[bool, Query(description="In their place, those shared with the caller.")] = False,
+    search: Annotated[str, Query(max_length=64, description="A part of the task's name.")] = "",
     limit: Limit = 100,
     after: After = None,
 ) -> Response:
@@ -92,10 +106,11 @@ async def list_sessions(
         (name, value if equals else None)
         for name, equals, value in (tag.partition("=") for tag in dict.fromkeys(label))
     ]
-    wanted = Filter(user or None, state, labels, hub.sharing.as_reader(caller.user) if shared else None)
+    reader = hub.sharing.as_reader(caller.user) if shared else None
+    wanted = Filter(user or None, state, labels, reader, search or None)
     return reply(await hub.overview.page(caller, wanted, after, limit))
 
 
 @router.get("/cluster", response_model=Cluster)
-async def cluster(hub: TheHub) -> Response:
-    return reply(await hub.overview.cluster())
+async def cluster(hub: TheHub, caller: TheCaller) -> Response:
+    return reply(await hub.overview.cluster(caller))

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import NoReturn
 
-from hub.logs.lines import start_of_tail
+from hub.logs.lines import start_of_line
 from hub.model.errors import Refused
 from hub.model.job import SessionKey
 from hub.model.report import Session
@@ -52,7 +52,8 @@ class Follower:
             if offset > (size := self._overview.log(run, rank).size):
                 raise Refused(f"from: {offset} is beyond the log of rank {rank}, which has {size} bytes")
         for rank in self._ranks(run) if request.tail is not None else ():
-            self._offsets[rank] = await start_of_tail(self._overview.log(run, rank), request.tail or 0)
+            log = self._overview.log(run, rank)
+            self._offsets[rank] = await start_of_line(log, max(0, log.size - (request.tail or 0)))
         self._offsets.update(request.offsets)
 
     async def follow(self) -> NoReturn:

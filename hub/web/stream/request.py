@@ -8,9 +8,10 @@ from hub.model.errors import Refused
 from hub.web.sockets import check_parameters
 
 _NUMBER = "[0-9]{1,15}"
+POSITION = re.compile(f"{_NUMBER}:{_NUMBER}")
 _SHAPES = {
     "run": ("[1-9][0-9]{0,14}", "a run's number, from 1"),
-    "from": (f"{_NUMBER}:{_NUMBER}(,{_NUMBER}:{_NUMBER})*", "ranks with their offsets, such as 0:29,1:512"),
+    "from": (f"{POSITION.pattern}(,{POSITION.pattern})*", "ranks with their offsets, such as 0:29,1:512"),
     "ranks": (f"none|{_NUMBER}(,{_NUMBER})*", "ranks such as 0,3, or none"),
     "tail": (_NUMBER, "a number of bytes"),
     "so_far": ("1", "1, or be left out"),

@@ -1,0 +1,1 @@
+"""The browser console: static files that use nothing but the REST routes and the sockets."""

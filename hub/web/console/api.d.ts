@@ -1,0 +1,136 @@
+// What the console reads of the hub's answers. docs/api.md has the rest.
+
+interface Me {
+  user: string;
+  admin: boolean;
+  teams: string[];
+  pools: string[];
+}
+
+interface Page<Item> {
+  items: Item[];
+  next: string | null;
+}
+
+interface Session {
+  user: string;
+  task: string;
+  run: number;
+  run_id: string | null;
+  state: string;
+  reason: string | null;
+  detail: string;
+  pool: string | null;
+  kind: string;
+  spec: Record<string, any>;
+  queue: { position: number; estimated_start: string | null } | null;
+  next_run: number | null;
+  lead: number;
+  ranks: {
+    rank: number;
+    node: string | null;
+    gpus: number;
+    exit_code: number | null;
+    gap: string | null;
+    role: string | null;
+  }[];
+  failure: { rank: number | null; last_lines: string; hint: string | null } | null;
+  created_at: string | null;
+  admitted_at: string | null;
+  started_at: string | null;
+  ended_at: string | null;
+  ends_at: string | null;
+  scores: Record<string, number> | null;
+  warnings: string[];
+}
+
+type Frame =
+  | { type: "state"; session: Session }
+  | { type: "log"; run: number; rank: number; offset: number; at: number; text: string; data?: string }
+  | { type: "position"; offsets: Record<string, number> }
+  | { type: "end"; run: number }
+  | { type: "reload" };
+
+interface ClusterNode {
+  name: string;
+  pool: string;
+  gpu_type: string | null;
+  online: boolean;
+  cordoned: boolean;
+  gpus: number;
+  gpus_free: number;
+  avoided: string | null;
+  holders: { user: string | null; task: string | null; gpus: number }[];
+}
+
+interface Cluster {
+  nodes: ClusterNode[];
+  gpus_free: number;
+  gpus_used: number;
+  queued: number;
+  running: number;
+}
+
+interface Queue {
+  items: Session[];
+  total: number;
+  paused: Record<string, string>;
+}
+
+interface CatalogItem {
+  kind: string;
+  name: string;
+  description: string;
+  details: Record<string, any>;
+}
+
+interface Series {
+  name: string;
+  x: string;
+  last: number | null;
+  points: [number, number][];
+}
+
+interface Metrics {
+  complete: boolean;
+  series: Series[];
+  progress: { label: string; done: number; total: number; seconds_left: number | null } | null;
+  warnings: string[];
+}
+
+interface RankGpus {
+  rank: number;
+  node: string;
+  problem: string | null;
+  gpus: {
+    name: string;
+    use_percent: number | null;
+    memory_bytes: number | null;
+    memory_total_bytes: number | null;
+    celsius: number | null;
+    watts: number | null;
+    watts_limit: number | null;
+  }[];
+}
+
+interface VolumeFile {
+  name: string;
+  size: number;
+  is_dir: boolean;
+  modified_at: string;
+}
+
+interface LogMatch {
+  rank: number;
+  offset: number;
+  line_offset: number;
+  text: string;
+}
+
+// What a page is opened with. `signal` aborts when it is left.
+interface Visit {
+  me: Me;
+  path: string[];
+  query: URLSearchParams;
+  signal: AbortSignal;
+}

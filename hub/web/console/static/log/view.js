@@ -1,0 +1,104 @@
+// Draws only the lines that can be seen, and keeps the reader's place as lines come and go around it.
+
+import { h } from "../lib/dom.js";
+import { coloured } from "./ansi.js";
+
+/** @typedef {import("./lines.js").Line} Line */
+
+const ROW_PX = 18; // as in log.css
+const SPARE_ROWS = 20;
+const MARKER = /^111(Start|Done|Err)111$/;
+
+export class LogView {
+  following = true;
+  showsRanks = false;
+  /** @type {Line | null} */
+  marked = null;
+  /** @type {Line[]} */
+  #lines = [];
+  /** @type {Map<Line, {element: HTMLElement, drawn: string}>} */
+  #rows = new Map();
+  #scrollTop = 0;
+  #content = h("div", { class: "lines" });
+  element = h(
+    "div",
+    { class: "terminal log", role: "log", "aria-live": "off", "aria-label": "Log lines", tabindex: 0 },
+    this.#content,
+  );
+
+  /** @param {() => void} onScroll */
+  constructor(onScroll) {
+    this.element.onscroll = onScroll;
+    new ResizeObserver(onScroll).observe(this.element);
+  }
+
+  /** The index of the first line that can be seen. */
+  get top() {
+    return Math.floor(this.element.scrollTop / ROW_PX);
+  }
+
+  /** @param {Line[]} lines @param {boolean} mayFollow whether scrolling to their end is reaching the log's */
+  draw(lines, mayFollow) {
+    const { element } = this;
+    const atEnd = element.scrollHeight - element.scrollTop - element.clientHeight < 2;
+    if (element.scrollTop < this.#scrollTop && !atEnd) this.following = false;
+    else if (element.scrollTop > this.#scrollTop && atEnd && mayFollow) this.following = true;
+    const [top, scrollTop] = [this.top, element.scrollTop];
+    const moved = lines === this.#lines ? top : lines.indexOf(this.#lines[top]);
+    this.#lines = lines;
+    this.#content.style.height = `${lines.length * ROW_PX}px`;
+    if (this.following) element.scrollTop = element.scrollHeight;
+    else if (moved >= 0 && moved !== top) element.scrollTop = scrollTop + (moved - top) * ROW_PX;
+    this.#scrollTop = element.scrollTop;
+    this.#drawRows();
+  }
+
+  /** @param {Line} line */
+  reveal(line) {
+    this.marked = line;
+    this.element.scrollTop = this.#lines.indexOf(line) * ROW_PX - this.element.clientHeight / 2;
+    this.#scrollTop = this.element.scrollTop;
+    this.#drawRows();
+  }
+
+  #drawRows() {
+    const first = Math.max(0, this.top - SPARE_ROWS);
+    const visible = this.#lines.slice(
+      first,
+      this.top + Math.ceil(this.element.clientHeight / ROW_PX) + SPARE_ROWS,
+    );
+    const wanted = new Set(visible);
+    for (const [line, { element }] of this.#rows) {
+      if (wanted.has(line)) continue;
+      element.remove();
+      this.#rows.delete(line);
+    }
+    // A row that stays is left alone, so that a selection in it survives.
+    let next = this.#content.firstChild;
+    for (const line of visible) {
+      const row = this.#row(line);
+      if (row === next) next = next.nextSibling;
+      else this.#content.insertBefore(row, next);
+    }
+    this.#content.style.paddingTop = `${first * ROW_PX}px`;
+  }
+
+  /** @param {Line} line */
+  #row(line) {
+    let row = this.#rows.get(line);
+    if (!row)
+      this.#rows.set(
+        line,
+        (row = { element: h("div", { "data-rank": this.showsRanks && line.rank }), drawn: "" }),
+      );
+    const state = `${line.cut} ${line.text}`;
+    if (row.drawn !== state) {
+      const rest = line.cut ? h("span", { class: "faint" }, " … (the download has the whole line)") : "";
+      row.element.replaceChildren(...coloured(line.text, line.style), rest);
+      row.element.classList.toggle("faint", MARKER.test(line.text));
+      row.drawn = state;
+    }
+    row.element.classList.toggle("marked", line === this.marked);
+    return row.element;
+  }
+}

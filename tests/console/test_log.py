@@ -1,0 +1,107 @@
+import re
+import sys
+
+from playwright.sync_api import expect
+
+from tests.support.api import S
+from tests.support.browser import drawn_lines, region, sign_in
+from tests.support.waiting import until
+
+# Scrolls a screen at a time to the log's top or bottom, and gives every line that was drawn on the way.
+READ_ALL = """async ([direction, last]) => {
+  const log = document.querySelector('.log'), seen = new Map();
+  const frame = () => new Promise(requestAnimationFrame);
+  while (![...seen.values()].includes(last)) {
+    const rows = [...log.querySelectorAll('.lines > div')];
+    for (const row of direction < 0 ? rows.reverse() : rows) seen.set(row, row.textContent);
+    log.scrollTop += direction * (log.clientHeight + 300);
+    await frame();
+    await frame();
+  }
+  return [...seen.values()];
+}"""
+
+
+def python(local, code):
+    return f"{sys.executable} {local.script('job.py', code)}"
+
+
+def test_colours_bars_and_odd_bytes_look_as_on_a_terminal(local, api, page):
+    code = r"""
+import os, time
+os.write(1, b"\x1b[1;31mred\nstill\x1b[0m plain \x1b[38;5;46mgreen\x1b[m\x1b]0;title\x07\r\n")
+for piece in b"caf\xc3", b"\xa9 \xff \x1b[3", b"2mok\x1b[0m\n":
+    os.write(1, piece)
+    time.sleep(0.05)
+for step in range(10_000):
+    os.write(1, b"\router %d\n\r  inner %d\x1b[A" % (step, step))
+os.write(1, b"\n\n" + b"x" * 2**16 + b"\nend\n")
+"""
+    api.submit(f"{local.gate()}; {python(local, code)}")
+    sign_in(page, api, S)
+    expect(drawn_lines(page)).to_have_text(["111Start111"])
+    local.open()
+    long = re.compile(r"^x{5000} … \(the download has the whole line\)$")
+    bars = ["outer 9999", "  inner 9999"]
+    expect(drawn_lines(page)).to_have_text(
+        ["111Start111", "red", "still plain green", "café \ufffd ok", *bars, long, "end", "111Done111"]
+    )
+    log = page.get_by_role("log")
+    expect(log.get_by_text("still", exact=True)).to_have_css("color", "rgb(240, 113, 120)")
+    expect(log.get_by_text("green", exact=True)).to_have_css("color", "rgb(0, 255, 0)")
+
+
+def test_no_gap_and_no_repeat_across_kills_and_older_parts(local, api, page):
+    code = """
+import os, time
+for n in range(600):
+    print(f"{os.environ['RANK']} {n} " + "é" * 250)
+    time.sleep(0.01)
+"""
+    api.submit(python(local, code), nodes=2)
+    until(lambda: b"0 300 " in api.log())
+    sign_in(page, api, S)
+    for _ in range(2):
+        expect(region(page, "Log").get_by_role("status")).to_have_text(re.compile("live|complete"))
+        local.hub.restart()
+    expect(region(page, "Log").get_by_role("status")).to_have_text("complete")
+    lines = page.evaluate(READ_ALL, [-1, "111Start111"])[::-1]
+    for rank in "01":
+        assert [line for line in lines if line.startswith(f"{rank} ")] == [
+            f"{rank} {n} {'é' * 250}" for n in range(600)
+        ]
+
+    page.get_by_label("Ranks", exact=True).first.select_option("1")
+    page.get_by_role("log").press("End")
+    expect(drawn_lines(page).last).to_have_text("111Done111")
+    assert not any(line.startswith("0 ") for line in drawn_lines(page).all_text_contents())
+
+
+def test_a_million_lines_are_followed_paused_and_searched_in_a_small_page(local, api, page):
+    api.submit(f"{local.gate()}; seq -f 'line %.0f' 1000000; {local.gate('more')}; seq -f 'more %.0f' 100000")
+    sign_in(page, api, S)
+    log, status = page.get_by_role("log"), region(page, "Log").get_by_role("status").first
+    expect(status).to_have_text("live")
+    local.open()
+    expect(drawn_lines(page).last).to_have_text("line 1000000")
+    assert drawn_lines(page).count() < 100
+    assert log.evaluate("log => log.scrollHeight") < 18 * 25_000
+
+    page.get_by_role("button", name="Pause").click()
+    expect(status).to_have_text("paused")
+    local.open("more")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("succeeded")
+    expect(log.get_by_text("line 1000000")).to_be_in_viewport()
+
+    page.get_by_label("Search the whole log").fill("LINE 54321")
+    page.keyboard.press("Enter")
+    matches = page.get_by_label("Matches").get_by_role("button")
+    expect(matches).to_have_text(["line 54321", *(f"line 54321{digit}" for digit in range(10))])
+    matches.first.click()
+    expect(page.locator(".marked")).to_have_text("line 54321")
+    expect(log.get_by_text("line 54318")).to_be_in_viewport()
+    onwards = [int(line.split()[1]) for line in page.evaluate(READ_ALL, [1, "line 55000"])]
+    assert onwards == list(range(onwards[0], onwards[-1] + 1))
+
+    page.get_by_role("button", name="Follow").click()
+    expect(log.get_by_text("more 100000")).to_be_in_viewport()

@@ -1,0 +1,50 @@
+"""The console in a real Chromium."""
+
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.needs import CHROMIUM
+from tests.support.waiting import PATIENCE
+
+expect.set_options(timeout=PATIENCE * 1000)
+
+_QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--no-proxy-server",
+]
+
+
+@contextmanager
+def open_page(**options):
+    """A script's error, a breach of the content policy or a request to another host fails the test."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET)
+        page = browser.new_context(**{"viewport": {"width": 1360, "height": 900}, **options}).new_page()
+        page.set_default_timeout(PATIENCE * 1000)
+        faults = []
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
+        page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
+        try:
+            yield page
+        finally:
+            browser.close()
+        assert faults == []
+
+
+def sign_in(page, api, route=""):
+    page.goto(f"{api.url}/#token={api.token}")
+    expect(page.get_by_role("heading", name="Sessions")).to_be_visible()
+    if route:
+        page.goto(f"{api.url}/#{route}")
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def drawn_lines(page):
+    return page.locator(".lines > div")
