@@ -7,7 +7,7 @@ from hub.concurrency.together import together
 from hub.k8s.api import Api, ApiError, Json
 from hub.k8s.manifests import Manifests
 from hub.k8s.names import Paths
-from hub.k8s.nodes import digest_node
+from hub.k8s.nodes import digest_node, fixed_node_items
 from hub.k8s.refusals import asks_for_restricted, interpret
 from hub.model import run as transitions
 from hub.model.errors import Refused, Unavailable
@@ -54,8 +54,8 @@ class _Examination:
             ("", "persistentvolumeclaims", here): (*_KEEP, "patch"),
             ("", "events", here): ("list", "watch"),
             ("networking.k8s.io", "networkpolicies", here): _KEEP if self._settings.network_policy else (),
-            ("", "pods", ""): ("list", "watch"),
-            ("", "nodes", ""): ("list", "watch"),
+            ("", "pods", ""): ("list", "watch") if self._settings.all_namespaces else (),
+            ("", "nodes", ""): () if self._settings.fixed_nodes else ("list", "watch"),
         }
         missing = []
         for (group, resource, namespace), verbs in wanted.items():
@@ -63,7 +63,7 @@ class _Examination:
             if refused := [verb for verb, may in zip(verbs, allowed, strict=True) if not may]:
                 missing.append(f"{', '.join(refused)} {resource} in {namespace or 'the whole cluster'}")
         if missing:
-            mend = f"Grant them: adapt examples/rbac.yaml, and `kubectl apply -n {here}` it."
+            mend = "Grant them with the chart's rbac.yaml, or do with fewer. docs/kubernetes.md says how."
             return Finding.problem(self._subject, f"the hub may not: {'; '.join(missing)}", mend)
         return Finding.ok(self._subject, "the hub has every permission that it needs")
 
@@ -76,12 +76,18 @@ class _Examination:
         )
 
     async def nodes(self, trusted: Sequence[IPv4Network | IPv6Network]) -> list[Finding]:
-        items = await self._items("/api/v1/nodes")
+        fixed = fixed_node_items(self._settings)
+        items = fixed or await self._items("/api/v1/nodes")
         online = [node for item in items if (node := digest_node(item, self._settings).node).online]
         gpus = sum(node.capacity.get(GPUS, 0) for node in online)
-        findings = [Finding.ok(self._subject, f"{len(online)} nodes are online, with {gpus} GPUs")]
+        how = "taken on trust from fixed_nodes" if fixed else "online"
+        findings = [Finding.ok(self._subject, f"{len(online)} nodes are {how}, with {gpus} GPUs")]
         if not gpus:
-            mend = f"Install the GPUs' device plugin, or set {self._key}.gpu_resource."
+            mend = (
+                f"Give them `gpus` in {self._key}.fixed_nodes."
+                if fixed
+                else f"Install the GPUs' device plugin, or set {self._key}.gpu_resource."
+            )
             findings = [
                 Finding.warning(self._subject, f"no online node offers {self._settings.gpu_resource}", mend)
             ]

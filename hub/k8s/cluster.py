@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Set
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,9 +12,10 @@ from hub.k8s.api import Api
 from hub.k8s.claims import Claim, ClaimEvent, digest_claim, digest_claim_event
 from hub.k8s.mirror import Mirror
 from hub.k8s.names import HUB_LABEL, RUN_LABEL, Paths
-from hub.k8s.nodes import ClusterNode, digest_node
+from hub.k8s.nodes import ClusterNode, digest_node, fixed_node_items
 from hub.k8s.pod_events import PodEvent, digest_pod_event, hold_up
 from hub.k8s.pods import Pod, digest_pod
+from hub.k8s.unseen import Lesson, Unseen, lesson_of
 from hub.model.nodes import Node
 from hub.pool.protocol import PoolEvents, Taken
 from hub.settings.pools import KubernetesPoolSettings
@@ -23,10 +25,11 @@ _GRACE_FACTOR_FOR_ALL = 10
 
 
 class Cluster:
-    """Pods are watched in all namespaces, because other tenants' pods take GPUs and addresses too."""
+    """Pods are watched in all namespaces if allowed, because other tenants' take GPUs and addresses too."""
 
     def __init__(self, api: Api, hub_id: str, settings: KubernetesPoolSettings) -> None:
         self._namespace, self._node_grace = settings.namespace, settings.node_grace
+        self._settings, self.unseen = settings, Unseen(self._on_unseen)
         self.readers: set[str] = set()
         self._offline_since: dict[str, float] = {}
         self._events_by_pod: defaultdict[str | None, set[PodEvent]] = defaultdict(set)
@@ -34,7 +37,9 @@ class Cluster:
         self._node_list: tuple[Node, ...] | None = None
         paths, own = Paths(settings.namespace), f"{HUB_LABEL}={hub_id}"
         as_pod = partial(digest_pod, hub_id=hub_id, settings=settings)
-        self.pods = Mirror(api, "/api/v1/pods", as_pod, self._on_pod)
+        self.pods = Mirror(
+            api, "/api/v1/pods" if settings.all_namespaces else paths.pods, as_pod, self._on_pod
+        )
         self.nodes = Mirror(api, "/api/v1/nodes", partial(digest_node, settings=settings), self._on_node)
         self.claims = Mirror(api, paths.claims, digest_claim, self._on_claim, labelSelector=own)
         of_claims = "involvedObject.kind=PersistentVolumeClaim"
@@ -44,13 +49,11 @@ class Cluster:
         pod_events = Mirror(
             api, paths.events, digest_pod_event, self._on_pod_event, fieldSelector="involvedObject.kind=Pod"
         )
-        self._mirrors: list[Mirror[Any]] = [
-            self.pods,
-            self.nodes,
-            self.claims,
-            self._claim_events,
-            pod_events,
-        ]
+        self._mirrors: list[Mirror[Any]] = [self.pods, self.claims, self._claim_events, pod_events]
+        if settings.fixed_nodes:
+            self.nodes.fix(fixed_node_items(settings))
+        else:
+            self._mirrors.append(self.nodes)
         if settings.network_policy:
             self._mirrors.append(Mirror(api, paths.policies, _run_of, self._on_policy, labelSelector=own))
 
@@ -65,7 +68,10 @@ class Cluster:
 
     def node_list(self) -> tuple[Node, ...]:
         if self._node_list is None:
-            self._node_list = tuple(known.node for _, known in sorted(self.nodes.items.items()))
+            self._node_list = tuple(
+                replace(known.node, cordoned=True) if name in self.unseen.closed else known.node
+                for (_, name), known in sorted(self.nodes.items.items())
+            )
         return self._node_list
 
     def is_online(self, node: str) -> bool:
@@ -112,7 +118,24 @@ class Cluster:
                 used = (leaving if pod.run_id or pod.deleting else staying)[pod.node]
                 for name, amount in pod.requests.items():
                     used[name] += amount
+        for node, taken in self.unseen.taken.items():
+            staying[node].update(taken)
         return Taken(staying, leaving)
+
+    def lesson(self, pod: Pod, node: str | None) -> Lesson | None:
+        """What a pod that its node cannot take says about the part of the cluster that is out of sight."""
+        settings, known = self._settings, self.nodes.items.get(("", node or ""))
+        if not (pod.refusal and known):
+            return None
+        seen = sum((Counter(other.requests) for other in self.live_pods() if other.node == node), Counter())
+        lesson = lesson_of(pod.refusal, known.node, pod.requests, seen, settings.gpu_resource)
+        is_news = settings.fixed_nodes or (lesson.taken and not settings.all_namespaces)
+        return lesson if is_news else None
+
+    def _on_unseen(self) -> None:
+        assert self._events
+        self._node_list = None
+        self._events.capacity_changed()
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         assert self._events
@@ -122,6 +145,16 @@ class Cluster:
             self._events.run_changed(run_id)
         if old and (new is None or new.finished or new.uid != old.uid or new.requests != old.requests):
             self._events.capacity_changed()
+        if self._settings.fixed_nodes and bool(old and old.cut_off) != bool(new and new.cut_off):
+            self._judge_fixed_nodes()
+
+    def _judge_fixed_nodes(self) -> None:
+        """Only the pods on them tell whether they still report."""
+        before, silent = self.nodes.items, {pod.node for pod in self.pods.items.values() if pod.cut_off}
+        self.nodes.fix(fixed_node_items(self._settings, silent))
+        for key, known in self.nodes.items.items():
+            if known != before[key]:
+                self._on_node(before[key], known)
 
     def _on_node(self, old: ClusterNode | None, new: ClusterNode | None) -> None:
         self._node_list = None

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Generic, NoReturn, TypeVar
 
 from hub.concurrency.retry import Retry
@@ -35,6 +35,10 @@ class Mirror(Generic[T]):
         self._digest, self._changed = digest, changed
         self.items: dict[tuple[str, str], T] = {}
         self.problem: str | None = "not yet connected to the cluster"
+
+    def fix(self, items: Iterable[Json]) -> None:
+        """In place of `run`, for objects that the hub may not read."""
+        self.items, self.problem = {_key(item): self._digest(item) for item in items}, None
 
     async def run(self, on_sight_changed: Callable[[], None]) -> NoReturn:
         retry = Retry(f"watching {self._path}", longest=2)

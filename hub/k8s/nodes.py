@@ -1,6 +1,6 @@
 """What the hub keeps of a node, and which nodes a pod may use."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,8 @@ from hub.settings.pools import KubernetesPoolSettings
 
 # These come and go with a node's health. They make a run wait; any other taint bars the node.
 _PASSING_TAINTS = "node.kubernetes.io/"
+# What a fixed node is not said to have is left to the cluster's scheduler.
+_PLENTY = {"cpu": "1M", "memory": "1Pi", "ephemeral-storage": "1Pi", "pods": "1M"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,23 @@ def digest_node(item: Mapping[str, Any], settings: KubernetesPoolSettings) -> Cl
         cordoned=bool(spec.get("unschedulable")) or len(lasting) < len(taints),
     )
     return ClusterNode(node, labels, lasting)
+
+
+def fixed_node_items(
+    settings: KubernetesPoolSettings, silent: Container[str | None] = ()
+) -> list[dict[str, Any]]:
+    """The pool's `fixed_nodes`, as the API server would list them."""
+    return [
+        {
+            "metadata": {"name": name, "labels": node.labels},
+            "spec": {},
+            "status": {
+                "allocatable": {**_PLENTY, **node.resources, settings.gpu_resource: node.gpus},
+                "conditions": [{"type": "Ready", "status": str(name not in silent)}],
+            },
+        }
+        for name, node in settings.fixed_nodes.items()
+    ]
 
 
 def why_barred(node: ClusterNode, spec: Mapping[str, Any]) -> str | None:

@@ -38,6 +38,8 @@ class Pod:
     running: frozenset[str] = frozenset()  # its containers that can serve an exec
     deleting: bool = False
     reader: str | None = None  # its name, if it is one of this hub's readers of a volume
+    refusal: str | None = None  # the scheduler's words, while its node cannot take it
+    cut_off: bool = False  # the control plane has marked it as it does when a node stops reporting
 
 
 def digest_pod(item: Object, hub_id: str, settings: KubernetesPoolSettings) -> Pod:
@@ -58,6 +60,8 @@ def digest_pod(item: Object, hub_id: str, settings: KubernetesPoolSettings) -> P
         running=frozenset(c["name"] for c in containers if "running" in c.get("state", {})),
         deleting="deletionTimestamp" in metadata,
         reader=metadata["name"] if own and READER_LABEL in labels else None,
+        refusal=why if own and (why := _unschedulable(status)) and "volume" not in why.lower() else None,
+        cut_off=own and _is_cut_off(item),
     )
 
 
@@ -73,6 +77,15 @@ def on_silent_node(view: RankView, *, lost: bool, placed: bool) -> RankView:
         return view
     cause = Cause(Reason.NODE_LOST, "was lost with its node, which has stopped answering")
     return replace(view, phase=Phase.LOST, cause=cause)
+
+
+def _is_cut_off(item: Object) -> bool:
+    """A kubelet keeps Ready and ContainersReady alike, while the node controller changes only the first."""
+    conditions = {each["type"]: each for each in item.get("status", {}).get("conditions", ())}
+    if conditions.get("DisruptionTarget", {}).get("reason") == "DeletionByTaintManager":
+        return True
+    states = [conditions.get(kind, {}).get("status") for kind in ("ContainersReady", "Ready")]
+    return states == ["True", "False"] and not item["spec"].get("readinessGates")
 
 
 def _view(item: Object, settings: KubernetesPoolSettings) -> RankView:
@@ -147,17 +160,22 @@ def _failed_before_start(status: Object) -> Cause:
     return Cause(Reason.EVICTED, "lost its pod, which failed before it started")
 
 
-def _wait_cause(status: Object, settings: KubernetesPoolSettings) -> Cause:
+def _unschedulable(status: Object) -> str | None:
     for condition in status.get("conditions", ()):
         if condition["type"] == "PodScheduled" and condition.get("reason") == "Unschedulable":
-            message = condition.get("message", "")
-            if "volume node affinity" in message or "PersistentVolume's node affinity" in message:
-                detail = f"cannot reach its volume from there; name the node that has it: {message}"
-                return Cause(Reason.REJECTED, detail, _UNSCHEDULABLE_PATIENCE)
-            about_a_claim = "persistentvolumeclaim" in message.lower()  # no other node would do better
-            return Cause(
-                None, f"cannot be scheduled: {message}", None if about_a_claim else _UNSCHEDULABLE_PATIENCE
-            )
+            return str(condition.get("message", ""))
+    return None
+
+
+def _wait_cause(status: Object, settings: KubernetesPoolSettings) -> Cause:
+    if (message := _unschedulable(status)) is not None:
+        if "volume node affinity" in message or "PersistentVolume's node affinity" in message:
+            detail = f"cannot reach its volume from there; name the node that has it: {message}"
+            return Cause(Reason.REJECTED, detail, _UNSCHEDULABLE_PATIENCE)
+        about_a_claim = "persistentvolumeclaim" in message.lower()  # no other node would do better
+        return Cause(
+            None, f"cannot be scheduled: {message}", None if about_a_claim else _UNSCHEDULABLE_PATIENCE
+        )
     for container in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
         waiting = container.get("state", {}).get("waiting", {})
         reason, message = waiting.get("reason"), waiting.get("message", "")

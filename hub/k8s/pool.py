@@ -17,6 +17,7 @@ from hub.k8s.objects import RunObjects
 from hub.k8s.pods import DELETED, Pod, digest_pod, on_silent_node
 from hub.k8s.readers import Readers
 from hub.k8s.resources import pod_requests
+from hub.k8s.unseen import Lesson
 from hub.model.errors import AlreadyReported, Refused, SettingsError, describe
 from hub.model.job import Job
 from hub.model.nodes import Need, Node, other_gpu_types
@@ -42,6 +43,8 @@ class KubernetesPool:
         self._readers = Readers(self._api, self._cluster, self._manifests, self._objects)
         self._has_one_node_volumes = self._manifests.has_claims and settings.access_mode == "ReadWriteOnce"
         self._dead_claims: dict[str, str] = {}  # by run; removed with it, so that mended settings take effect
+        # By run. They count only once it gives up its pods, since a refusal may pass within a second.
+        self._lessons: dict[str, list[Lesson]] = {}
 
     @classmethod
     async def open(cls, name: str, settings: KubernetesPoolSettings, hub_id: str) -> Self:
@@ -86,6 +89,11 @@ class KubernetesPool:
         self._require_sight()
         pods = [await self._pod(run, rank) for rank in range(len(run.ranks))]
         views = [self._view(run, rank, pod) for rank, pod in enumerate(pods)]
+        self._lessons[run.id] = [
+            lesson
+            for pod, rank in zip(pods, run.ranks, strict=True)
+            if pod and pod.refusal and (lesson := self._cluster.lesson(pod, rank.node))
+        ]
         if not run.placed and (cause := self._claim_trouble(run)):
             return [replace(view, cause=cause) if view.phase is Phase.WAITING else view for view in views]
         return views
@@ -163,6 +171,8 @@ class KubernetesPool:
 
     async def release(self, run_id: str) -> bool:
         self._require_sight()
+        if lessons := self._lessons.pop(run_id, None):
+            self._cluster.unseen.learn(lessons)
         if name := self._dead_claims.get(run_id):
             claim = self._cluster.claim(name)
             if claim and not claim.bound:

@@ -52,12 +52,20 @@ class FastNetwork(Section):
     interface: str = "net1"
 
 
+class FixedNode(Section):
+    gpus: Whole = Field(0, ge=0, le=1024)
+    labels: dict[str, str] = Field(default_factory=dict)
+    resources: dict[str, Quantity] = Field(default_factory=dict)
+
+
 class KubernetesPoolSettings(Section):
     backend: Literal["kubernetes"]
     kubeconfig: UserPath | None = None
     namespace: Annotated[str, matching(_DNS_LABEL, "up to 63 lower-case letters, digits and dashes")] = (
         "default"
     )
+    all_namespaces: bool = True
+    fixed_nodes: dict[str, FixedNode] = Field(default_factory=dict)
     image: str | None = None
     registry: str | None = None
     image_pull_timeout: Duration = 60.0
