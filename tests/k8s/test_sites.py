@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.chart import template
 from tests.support.cluster import GPU, admin_access, kubectl, write_kubeconfig
 from tests.support.console import on
 from tests.support.floods import DONE, ERROR, START
@@ -13,15 +14,16 @@ from tests.support.waiting import PATIENCE, until
 EXAMPLES = ROOT / "examples"
 
 
+@pytest.mark.needs("helm")
 def test_a_restricted_namespace_with_a_quota_under_the_documented_rbac(k8s, backend, ftp, cleanup, tmp_path):
     namespace = k8s.namespace
     kubectl("label", "namespace", namespace.name, "pod-security.kubernetes.io/enforce=restricted")
     namespace.limit(
         **{"requests.cpu": "1", "limits.cpu": "4", "limits.memory": "2Gi", f"requests.{GPU}": "4"}
     )
-    rbac = (EXAMPLES / "rbac.yaml").read_text().replace("namespace: default", f"namespace: {namespace.name}")
-    namespace.kubectl("apply", "-f", "-", stdin=rbac)
-    cleanup.callback(kubectl, "delete", "clusterrole,clusterrolebinding", "trainhub")
+    rbac = template({}, namespace.name, "--show-only", "templates/rbac.yaml")
+    kubectl("apply", "-f", "-", stdin=rbac)
+    cleanup.callback(kubectl, "delete", "-f", "-", stdin=rbac)
     token = namespace.kubectl("create", "token", "trainhub").strip()
     pool = {"kubeconfig": write_kubeconfig(tmp_path / "kubeconfig", admin_access()[0], token), "pod": {}}
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 KUBECONFIG = Path(os.environ.get("TESTCLUSTER_RUN", "/var/tmp/testcluster"), "kubeconfig")
 KUBECTL = Path(os.environ.get("TESTCLUSTER_CACHE", "/var/tmp/testcluster-cache"), "k8s/bin/kubectl")
+HELM = KUBECTL.parents[2] / "helm/bin/helm"
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 VSFTPD = shutil.which("vsftpd", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
 
@@ -22,6 +23,8 @@ def _cluster_is_up():
 
 NEEDS = {
     "kubernetes": (_cluster_is_up, "run `scripts/testcluster up` (Debian, root, micromamba, cgroup v1)"),
+    "helm": (HELM.exists, "run `scripts/testcluster install`"),
+    "buildah": (lambda: shutil.which("buildah") and os.geteuid() == 0, "install buildah, and run as root"),
     "vsftpd": (lambda: VSFTPD and shutil.which("openssl"), "install vsftpd and openssl"),
     "openssl": (lambda: shutil.which("openssl"), "install openssl"),
     "chromium": (lambda: CHROMIUM, "install chromium"),
