@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hub.metrics.bars import Bar
 from hub.metrics.names import meaning
 from hub.metrics.parsing import Count, Statement
+from hub.metrics.strides import Back, Strides
 
 _MOST_COUNTERS = 16
 _ASIDE = re.compile(r"load|fetch|extract|saving|writing|sanity|predict|tokeniz|generating|^map|^filter", re.I)
@@ -56,6 +57,8 @@ class Clock:
         self._epochs: Counter | None = None
         self._all_epochs: float | None = None
         self._tick = self._last_loss = 0
+        self._strides = Strides()
+        self.rollbacks = 0
 
     @property
     def step(self) -> float | None:
@@ -70,7 +73,7 @@ class Clock:
         own = self._note_bar(said.bar, said, offset) if said.bar else None
         if said.step and not (said.is_evaluation and self._counts_its_own_batches(said.step)):
             label = "Step" if self.epoch is None or self.epoch % 1 else f"Epoch {self.epoch:.0f}"
-            own = self._advance("step", label, said.step, offset)
+            own = self._note_step(label, said.step, offset, bool(said.values))
         if said.epoch or own or said.values:
             self._count_epochs(said, own, offset)
         losses = [each for each in map(meaning, said.values) if each.is_loss]
@@ -113,6 +116,21 @@ class Clock:
             return None
         return None if is_aside else counter
 
+    def _note_step(self, label: str, step: Count, offset: int, has_values: bool) -> Counter:
+        counter, back = self._counters.get(("step", None)), None
+        if counter and step.done < counter.done:
+            ended = self._is_new_epoch(counter) or counter.done == counter.total
+            back = self._strides.explain(step.done, ended)
+            if back is Back.ROLLBACK:
+                counter.first = counter.latest = Sighting(offset, step.done)
+                self.rollbacks += 1
+            elif back is Back.NEXT_ROUND:
+                self._restart(counter, Sighting(offset, step.done))
+                counter.epoch = self.epoch
+        if back is not Back.LATE_LINE:
+            self._strides.note(step.done, has_values)
+        return self._advance("step", label, step, offset)
+
     def _advance(self, name: str, label: str, count: Count, offset: int, bar: Bar | None = None) -> Counter:
         key, now = (name, count.total if bar else None), Sighting(offset, count.done)
         counter = self._counters.pop(key, None)
@@ -122,9 +140,7 @@ class Clock:
             kept = self.training, self._epochs
             del self._counters[next(key for key, each in self._counters.items() if each not in kept)]
         if self._restarts(counter, count.done, bar):
-            counter.earlier += counter.total or counter.done
-            counter.first = counter.latest = now
-            counter.started = counter.moved = self._tick
+            self._restart(counter, now)
         elif count.done > counter.done:
             counter.latest, counter.moved = now, self._tick
         counter.label, counter.total = label, count.total or counter.total
@@ -132,10 +148,18 @@ class Clock:
         counter.seconds_left = bar.seconds_left if bar else None
         return counter
 
+    def _restart(self, counter: Counter, now: Sighting) -> None:
+        counter.earlier += counter.total or counter.done
+        counter.first = counter.latest = now
+        counter.started = counter.moved = self._tick
+
+    def _is_new_epoch(self, counter: Counter) -> bool:
+        return counter.seen > 0 and (self.epoch or 0) > (counter.epoch or 0)
+
     def _restarts(self, counter: Counter, done: float, bar: Bar | None) -> bool:
-        new_epoch = counter.seen > 0 and (self.epoch or 0) > (counter.epoch or 0)
-        if done < counter.done:  # a small step back is only a late line
-            return bar is not None or new_epoch or done <= counter.done / 2
+        new_epoch = self._is_new_epoch(counter)
+        if done < counter.done:  # a printed step that is still behind here is a late line
+            return bar is not None or (counter is self._epochs and (new_epoch or done <= counter.done / 2))
         if counter is self._epochs or (bar and bar.starts_at_zero):
             return False
         return new_epoch and done == counter.done == counter.total

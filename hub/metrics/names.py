@@ -22,7 +22,9 @@ STEPS = ("global_step", "step", "iteration", "iter", "it", "update", "batch", "b
 
 _WORD = re.compile(r"[a-z]+\d*")
 _LOSS = re.compile(r"(?:loss(?:es)?|nll)\d*$")
-_ABOUT_A_LOSS = re.compile(r"scaler?|weights?|coeff?|factor|lambda|alpha|type|fn|best|min|time|threshold")
+_ABOUT_A_LOSS = re.compile(
+    r"scaler?|weights?|coeff?|factor|lambda|alpha|type|fn|best|min|lowest|time|threshold"
+)
 _FAMILIAR = re.compile(
     r"acc\d*|accuracy|lr|learning|ppl|perplexity|f1|auc|mae|mse|rmse|bleu|wer|m?iou|psnr|top[15]|norm|reward"
 )

@@ -12,21 +12,26 @@ _LONGEST_NAME = 96
 
 _GROUPED = r"\d{1,3}(?:,\d{3})++(?!\d)"
 _NUMBER = rf"[-+]?(?>(?:(?:{_GROUPED}|\d++)(?:\.\d++)?|\.\d++)(?:e[-+]?\d++)?|nan|inf(?:inity)?)"
+_PHASE = "|".join(TRAINING + EVALUATION)
 _TOKEN = re.compile(
     rf"""(?<![\w./@-]) (?:
         (?P<name> (?:learning\ |grad\ |global\ )? [a-z_][\w./@-]{{0,63}}+ )
+        (?: \( (?P<mode>{_PHASE}) \) )?+
         (?P<gap> ['"]?\ ?[=:][ \t]*+ | [ \t]++ )
         (?: (?P<opening>\{{)
           | (?: tensor\(\[? | (?:np\.float\d\d|array)\( | ['"] | (?P<bracket>\[)\ *+ )?
             (?P<number>{_NUMBER})
             (?: \ ?(?:/|of)\ *+(?P<total>{_GROUPED}|\d++) )?+
-            (?: \]?\ ?\[\ *+(?P<inner>\d++)/(?P<inner_total>\d++) )?+
+            (?: \]?\ *+\[\ *+(?P<inner>\d++)/(?P<inner_total>\d++) )?+
             (?:m?s)? (?! [\w/] | [.:-]\d ) )
-      | (?P<phase> {"|".join(TRAINING + EVALUATION)} ) (?![\w/=-]|\.\w)
+      | (?P<phase> {_PHASE} ) (?![\w/=-]|\.\w)
     ) | \}}""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _ANY_NUMBER = re.compile(r"\d|nan|inf", re.IGNORECASE)
+# What comes next is a record or a setting: `best val loss`, `save every step`. But `5 min` is a time.
+_RECORD = r"best|lowest|minimum|(?<!\d )min"
+_QUALIFIER = re.compile(rf"\b(?:{_RECORD}|every):? ++(?:(?:{_PHASE}) ++)?", re.IGNORECASE)
 # Printed settings, and Hugging Face's summary, whose `train_loss` is the mean of the whole run.
 _SKIPPED = re.compile(r"Namespace\(|Config\(|Arguments\(|Args\(|'train_runtime'")
 
@@ -53,9 +58,13 @@ def parse(text: str) -> Statement | None:
     said, steps = Statement(bar), dict[str, Count]()
     path: list[str] = []
     phase, phase_end = "", 0
+    qualified = {match.end() for match in _QUALIFIER.finditer(text)}
     for token in islice(_TOKEN.finditer(text), MOST_TOKENS):
         name = (token["name"] or token["phase"] or "").replace(" ", "_")
         leaf = name.lower().rpartition("/")[2]
+        if token["mode"] and token["mode"].lower() in EVALUATION:  # `Epoch(val)`
+            phase = token["mode"].lower()
+            said.is_evaluation |= not said.values
         if not name:
             del path[-1:]
         elif token["opening"]:
@@ -63,6 +72,8 @@ def parse(text: str) -> Statement | None:
         elif token["phase"] or leaf in TRAINING + EVALUATION:
             phase, phase_end = leaf, token.end()
             said.is_evaluation |= phase in EVALUATION and not said.values
+        elif token.start() in qualified:
+            continue
         elif leaf == "epoch":
             said.epoch = said.epoch or _count(token["number"], token["total"])
             if token["inner"] and (count := _count(token["inner"], token["inner_total"])):

@@ -56,7 +56,7 @@ class Reader:
             drawn_at = own.overall if own else (step or 0) + (clock.epoch or 0)
         for name, value in said.values.items():
             if track := self._shelf.find(name):
-                track.add(value, step, clock.epoch, drawn_at)
+                track.add(value, step, clock.epoch, drawn_at, clock.rollbacks)
                 self._shelf.review(track)
                 if self._wiped and not (said.bar or said.step):
                     self._written.append(track)

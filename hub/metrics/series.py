@@ -33,6 +33,7 @@ class Track:
         self._drawn_at: float | None = None
         self._new_steps = self._new_epochs = 0
         self._varies = False
+        self._rollbacks = 0
         self._broke: Reading | None = None  # where the last stretch of NaN began
         self._recovered: Reading | None = None
 
@@ -46,7 +47,9 @@ class Track:
             return count >= 3 and self._varies
         return count >= 2 or (self.meaning.is_evaluation and max(self._open.step, self._open.epoch) >= 0)
 
-    def add(self, value: float, step: float | None, epoch: float | None, drawn_at: float | None) -> None:
+    def add(
+        self, value: float, step: float | None, epoch: float | None, drawn_at: float | None, rollbacks: int
+    ) -> None:
         """`drawn_at` tells one state of a bar from the next, and is None for a printed line."""
         last = self._open
         if drawn_at is not None and self.meaning.is_evaluation and self._repeats(value):
@@ -55,6 +58,8 @@ class Track:
         is_new = drawn_at is None or drawn_at != self._drawn_at
         if is_new and last.number:
             self._close()
+        if rollbacks != self._rollbacks:  # only then may a curve double back
+            self._rollbacks, last = rollbacks, last._replace(step=_UNKNOWN, epoch=_UNKNOWN)
         step, epoch = _not_before(last.step, step), _not_before(last.epoch, epoch)
         self._open, self._drawn_at = Reading(last.number + is_new, step, epoch, value), drawn_at
 

@@ -37,6 +37,10 @@ def three(template):
             {"loss": 1.3, "tokens/s": 13e3, "time": 3},
         ),
         ("#/9 [==>....] - ETA: 3s - loss: 0.#\x08\x08", "step", {"loss": 0.3}),
+        ("Epoch: [0]  [  #0/5005]  eta: 0:10:00  loss: 6.# (6.9)", "step", {"loss": 6.3}),
+        ("Epoch(train)  [1][  #0/7330]  lr: #e-03  loss: 1.#", "step", {"loss": 1.3, "lr": 0.003}),
+        ("Iter(train) [ #0/1000]  loss: 1.#", "step", {"loss": 1.3}),
+        ("after # min loss: 0.#", "reading", {"loss": 0.3}),
         ("#it [00:01,  2.00it/s, loss=0.#]", "step", {"loss": 0.3}),
     ],
 )
@@ -69,6 +73,47 @@ def test_steps_that_restart_each_epoch_go_on_counting():
     reader = read(*lines)
     assert [x for x, _ in charts(reader)["loss"].points] == [2, 4, 6, 8]
     assert progress(reader) == ("Epoch", 2, 3)
+
+
+@pytest.mark.parametrize(
+    "record",
+    ["Best loss: inf", "min loss=inf", "Lowest val loss: inf", "best val_loss inf", "lowest_loss=inf"],
+)
+def test_a_record_is_no_reading(record):
+    reader = read(f"{record}\n", f"loss: 0.5, {record}\n")
+    assert (list(charts(reader)), warnings(reader)) == (["loss"], [])
+    assert charts(reader)["loss"].points == [(1, 0.5)]
+
+
+@pytest.mark.parametrize(
+    ("printed", "drawn"),
+    [
+        ([700, 800, 900, 400, 500], [700, 800, 900, 400, 500]),
+        ([700, 800, 900, 600, 700], [700, 800, 900, 600, 700]),
+        ([100, 200, 300, 100, 200], [100, 200, 300, 400, 500]),
+        ([97, 98, 100, 99, 101], [97, 98, 100, 100, 101]),
+        (["save every step: 5000", 10, 20, "log every step: 1", 30], [10, 20, 30]),
+        (["stop at step: 5000", 10, 20, "stop at step: 5000", 30, 40], [10, 20, 30, 40]),
+    ],
+    ids=["rollback", "short rollback", "next round", "late line", "settings", "stray numbers"],
+)
+def test_a_step_that_goes_back(printed, drawn):
+    reader = read(*(f"{each}\n" if isinstance(each, str) else f"step {each} loss=1\n" for each in printed))
+    assert [x for x, _ in charts(reader)["loss"].points] == drawn
+
+
+def test_progress_goes_back_with_a_rollback():
+    reader = read(*(f"step {step}/1000 loss=1\n" for step in (800, 900, 400)))
+    assert progress(reader) == ("Step", 400, 1000)
+
+
+def test_an_evaluations_batches_are_not_steps():
+    epoch = (
+        "Epoch(train) [#][50/100] loss: 1\nEpoch(train) [#][100/100] loss: 1\nEpoch(val) [#][5/9] loss: 2\n"
+    )
+    found = charts(read(epoch.replace("#", "1"), epoch.replace("#", "2")))
+    assert [x for x, _ in found["loss"].points] == [50, 100, 150, 200]
+    assert found["val_loss"].points == [(100, 2), (200, 2)]
 
 
 def test_an_epoch_that_has_only_begun_is_not_done():

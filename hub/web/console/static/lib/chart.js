@@ -39,7 +39,7 @@ export function lineChart({ name, x: xName, points }, logarithmic, pointedAt, on
     : y1 - y0 > 2
       ? ticks(y0, y1, 1).map((y) => 10 ** y)
       : ticks(10 ** y0, 10 ** y1);
-  const wanted = pointedAt ?? x1;
+  const wanted = pointedAt ?? points[points.length - 1][0]; // after a rollback the latest is not the furthest
   const [x, y] = points.reduce((best, each) =>
     Math.abs(each[0] - wanted) <= Math.abs(best[0] - wanted) ? each : best,
   );
