@@ -41,6 +41,19 @@ def test_the_cookie_is_secure_behind_https(local):
     )
 
 
+def test_the_cookie_is_named_for_the_port_that_users_open(local):
+    api = local.serve(server={"url": "https://hub.example:8443"}).api
+    assert api.call("POST", "/sign-in").headers["Set-Cookie"].startswith("trainhub_token_8443=")
+    for cookie, status in [
+        (f"trainhub_token_8443={api.token}; trainhub_token=another", 200),
+        (f"trainhub_token={api.token}", 200),
+        (f"trainhub_token_8444={api.token}", 401),
+    ]:
+        assert api.with_token(None).call("GET", "/me", headers={"Cookie": cookie}).status == status
+    removed = api.call("POST", "/sign-out").headers.get_all("Set-Cookie")
+    assert [cookie.partition("=")[0] for cookie in removed] == ["trainhub_token_8443", "trainhub_token"]
+
+
 def test_events_tell_of_ones_own_sessions(api):
     events = api.as_user("7").stream(session="", name="events")
     assert events.next() == {"type": "reload"}

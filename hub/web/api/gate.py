@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hub.model.errors import NotSignedIn, TooLarge
 from hub.sessions.facade import Hub
+from hub.settings.server import ServerSettings
 from hub.web.api.cookies import token_in_cookie
 from hub.web.api.parameters import PREFIX
 from hub.web.peers import Peers, header_values
@@ -42,7 +43,7 @@ class Gate:
                     return await Response(status_code=204, headers=_PREFLIGHT)(scope, receive, send)
                 if scope["path"] == OPENAPI_PATH:
                     return await self._inner(scope, receive, send)
-            scope["token"] = _token(scope)
+            scope["token"] = _token(scope, self._hub.settings.server)
             scope["caller"] = await self._hub.access.sign_in(scope["token"], self._peers.is_loopback(scope))
             if is_request and not _STREAMED.fullmatch(f"{scope['method']} {scope['path']}"):
                 # A body that is held back must not keep a revoked token alive
@@ -53,13 +54,13 @@ class Gate:
         return await self._inner(scope, receive, send)
 
 
-def _token(scope: Scope) -> str:
+def _token(scope: Scope, server: ServerSettings) -> str:
     for value in header_values(scope, b"authorization"):
         scheme, _, token = value.partition(" ")
         if scheme.lower() == "bearer":
             return token.strip()
     in_query = scope["type"] == "websocket" and query_of(scope).get("token")  # a page cannot give it a header
-    if found := in_query or token_in_cookie(scope):
+    if found := in_query or token_in_cookie(scope, server):
         return found
     raise NotSignedIn("there is no token; send the header `Authorization: Bearer TOKEN`")
 
