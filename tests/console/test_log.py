@@ -21,6 +21,11 @@ READ_ALL = """async ([direction, last]) => {
   return [...seen.values()];
 }"""
 
+SCROLL_TO = """async (log, top) => {
+  log.scrollTop = top;
+  for (let n = 0; n < 3; n++) await new Promise(requestAnimationFrame);
+}"""
+
 
 def python(local, code):
     return f"{sys.executable} {local.script('job.py', code)}"
@@ -103,5 +108,48 @@ def test_a_million_lines_are_followed_paused_and_searched_in_a_small_page(local,
     onwards = [int(line.split()[1]) for line in page.evaluate(READ_ALL, [1, "line 55000"])]
     assert onwards == list(range(onwards[0], onwards[-1] + 1))
 
+    log.press("End")
+    expect(log.get_by_text("more 100000")).to_be_in_viewport()
+    matches.first.click()
+    expect(page.locator(".marked")).to_have_text("line 54321")
     page.get_by_role("button", name="Follow").click()
     expect(log.get_by_text("more 100000")).to_be_in_viewport()
+
+
+def test_scrolling_follows_again_only_at_the_logs_true_end(local, api, page):
+    held = []
+
+    def hold_back_the_news(route):
+        def forward(frame):
+            if '"caught_up"' in frame and not held:
+                held.append(lambda: route.send(frame))
+            else:
+                route.send(frame)
+
+        route.connect_to_server().on_message(forward)
+
+    page.route_web_socket(re.compile("/stream.*ranks=0"), hold_back_the_news)
+    api.submit(f"seq 500; {local.gate()}")
+    until(lambda: b"500" in api.log())
+    sign_in(page, api, S)
+    log, status = page.get_by_role("log"), region(page, "Log").get_by_role("status")
+    expect(drawn_lines(page).last).to_have_text("500")
+    for top in 0, 10**6:
+        log.evaluate(SCROLL_TO, top)
+        assert status.text_content() == "paused"
+
+    until(lambda: log.evaluate(SCROLL_TO, 0) or held)
+    held[0]()
+    until(lambda: [log.evaluate(SCROLL_TO, top) for top in (0, 10**6)] and status.text_content() == "live")
+
+
+def test_a_live_bar_stays_below_other_ranks_lines(local, api, page):
+    bar = f"printf '\\rbar 1'; {local.gate('redraw')}; printf '\\rbar 2'"
+    lines = f"{local.gate('lines')}; seq 200"
+    api.submit(f'if [ "$RANK" = 1 ]; then {bar}; else {lines}; fi; {local.gate()}', nodes=2)
+    sign_in(page, api, S)
+    expect(drawn_lines(page).filter(has_text="bar 1")).to_be_visible()
+    local.open("lines")
+    expect(drawn_lines(page).filter(has_text="200")).to_be_visible()
+    local.open("redraw")
+    expect(drawn_lines(page).last).to_have_text("bar 2")

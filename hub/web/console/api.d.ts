@@ -49,6 +49,7 @@ type Frame =
   | { type: "log"; run: number; rank: number; offset: number; at: number; text: string; data?: string }
   | { type: "position"; offsets: Record<string, number> }
   | { type: "end"; run: number }
+  | { type: "caught_up" }
   | { type: "reload" };
 
 interface ClusterNode {

@@ -56,10 +56,10 @@ export function logPanel(session, signal) {
   function draw() {
     scheduled = false;
     if (signal.aborted) return;
-    view.draw(log.lines, log.status !== "resting");
+    view.draw(log.lines, log.holdsEnd);
     if (sought) seek(sought);
     log.keepAround(view.following ? log.lines.length : view.top);
-    view.draw(log.lines, false);
+    view.draw(log.lines, log.holdsEnd);
     if (view.top < NEAR_ROWS) loadOlder();
     if (log.lines.length - view.top < NEAR_ROWS && everyRank.length) log.attach();
     const word =
@@ -104,6 +104,11 @@ export function logPanel(session, signal) {
     if (view.following) view.following = false;
     else open(null);
     drawSoon();
+  };
+  view.element.onkeydown = (event) => {
+    if (event.key !== "End" || view.following) return;
+    event.preventDefault(); // the browser would only go to the end of the lines that are held
+    open(null);
   };
   const search = logSearch(session, () => ranks.value, goTo, signal);
   const toolbar = h(

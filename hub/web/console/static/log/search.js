@@ -39,8 +39,12 @@ export function logSearch(session, rank, onChoice, signal) {
         if (current !== query || signal.aborted) return;
         [found, next] = [[...found, ...page.items], page.next];
       } while (next && found.length < wanted);
-      const more =
-        next && h("button", { class: "link", onclick: () => search(query, found, next) }, "Find more");
+      const onclick = () => {
+        // The button is about to go, and the new matches will follow the last one.
+        [...results.querySelectorAll("button")].at(-1)?.focus();
+        search(query, found, next);
+      };
+      const more = next && h("button", { class: "link", onclick }, "Find more");
       show(query, found, [`${counted(found.length, "line")}${next ? " so far" : ""}. `, more]);
     } catch (error) {
       update(results, problem(error));

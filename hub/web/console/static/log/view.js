@@ -16,9 +16,10 @@ export class LogView {
   marked = null;
   /** @type {Line[]} */
   #lines = [];
-  /** @type {Map<Line, {element: HTMLElement, drawn: string}>} */
+  /** @type {Map<Line, {element: HTMLElement, drawn: string, at?: number}>} */
   #rows = new Map();
   #scrollTop = 0;
+  #heldEnd = false;
   #content = h("div", { class: "lines" });
   element = h(
     "div",
@@ -37,18 +38,19 @@ export class LogView {
     return Math.floor(this.element.scrollTop / ROW_PX);
   }
 
-  /** @param {Line[]} lines @param {boolean} mayFollow whether scrolling to their end is reaching the log's */
-  draw(lines, mayFollow) {
+  /** @param {Line[]} lines @param {boolean} holdsEnd whether their end is the log's */
+  draw(lines, holdsEnd) {
     const { element } = this;
+    const mayFollow = holdsEnd && this.#heldEnd; // the reader scrolled in the lines that were drawn last
     const atEnd = element.scrollHeight - element.scrollTop - element.clientHeight < 2;
     if (element.scrollTop < this.#scrollTop && !atEnd) this.following = false;
     else if (element.scrollTop > this.#scrollTop && atEnd && mayFollow) this.following = true;
-    const [top, scrollTop] = [this.top, element.scrollTop];
-    const moved = lines === this.#lines ? top : lines.indexOf(this.#lines[top]);
-    this.#lines = lines;
+    const [shift, scrollTop] = [this.#shiftIn(lines), element.scrollTop];
+    [this.#lines, this.#heldEnd] = [lines, holdsEnd];
     this.#content.style.height = `${lines.length * ROW_PX}px`;
+    this.#content.style.paddingTop = "0"; // the old padding would keep a shorter log at its old height
     if (this.following) element.scrollTop = element.scrollHeight;
-    else if (moved >= 0 && moved !== top) element.scrollTop = scrollTop + (moved - top) * ROW_PX;
+    else if (shift) element.scrollTop = scrollTop + shift * ROW_PX;
     this.#scrollTop = element.scrollTop;
     this.#drawRows();
   }
@@ -59,6 +61,17 @@ export class LogView {
     this.element.scrollTop = this.#lines.indexOf(line) * ROW_PX - this.element.clientHeight / 2;
     this.#scrollTop = this.element.scrollTop;
     this.#drawRows();
+  }
+
+  /** By how many rows the reader's place has moved. @param {Line[]} lines */
+  #shiftIn(lines) {
+    if (lines === this.#lines) return 0;
+    let anchor = this.top;
+    // A bar that was redrawn moves on past other ranks' lines, and must not take the reader along.
+    const redrawn = (/** @type {Line} */ line) => (this.#rows.get(line)?.at ?? line.at) !== line.at;
+    while (anchor < this.#lines.length - 1 && redrawn(this.#lines[anchor])) anchor += 1;
+    const moved = lines.indexOf(this.#lines[anchor]);
+    return moved < 0 ? 0 : moved - anchor;
   }
 
   #drawRows() {
@@ -98,6 +111,7 @@ export class LogView {
       row.element.classList.toggle("faint", MARKER.test(line.text));
       row.drawn = state;
     }
+    row.at = line.at;
     row.element.classList.toggle("marked", line === this.marked);
     return row.element;
   }

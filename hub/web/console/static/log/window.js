@@ -18,6 +18,7 @@ export class LogWindow {
   #logs = new Map();
   /** @type {Line[] | null} */
   #merged = null;
+  #caughtUp = false;
   #attachment = new AbortController();
   #session;
   #ranks;
@@ -36,7 +37,7 @@ export class LogWindow {
     if (offset !== null) this.#logs.set(ranks[0], new RankLines(ranks[0], offset));
   }
 
-  /** In order of arrival, from the time since which no rank lacks any. */
+  /** In order of their latest writes, from the time since which no rank lacks any. */
   get lines() {
     if (!this.#merged) {
       const since = this.#logs.size > 1 ? (this.#furthestBehind()?.wholeSince ?? 0) : 0;
@@ -49,6 +50,11 @@ export class LogWindow {
 
   get hasOlder() {
     return Boolean(this.#furthestBehind());
+  }
+
+  /** Whether its last lines are the log's last. */
+  get holdsEnd() {
+    return this.status === "complete" || this.#caughtUp;
   }
 
   /** @param {number} offset in its one rank */
@@ -66,10 +72,14 @@ export class LogWindow {
         url(pathOf(this.#session, "stream"), {
           run: this.#session.run,
           ranks: this.#ranks.join(),
+          so_far: 1,
           ...this.#position(),
         }),
       onFrame: (frame) => this.#take(frame),
-      onStatus: (online) => this.#changed(online ? "live" : "offline"),
+      onStatus: (online) => {
+        if (online) this.#caughtUp = false;
+        this.#changed(online ? "live" : "offline");
+      },
       signal: AbortSignal.any([this.#signal, this.#attachment.signal]),
     });
   }
@@ -133,14 +143,15 @@ export class LogWindow {
         ? Uint8Array.from(atob(frame.data), (letter) => letter.charCodeAt(0))
         : encoder.encode(frame.text);
       this.#logs.get(frame.rank)?.append(bytes, frame.at);
-    } else if (frame.type === "end") this.#detach("complete");
+    } else if (frame.type === "caught_up") this.#caughtUp = true;
+    else if (frame.type === "end") this.#detach("complete");
     this.#changed();
   }
 
   /** @param {"resting" | "complete"} status */
   #detach(status) {
     this.#attachment.abort();
-    this.status = status;
+    [this.status, this.#caughtUp] = [status, false];
   }
 
   #changed(status = this.status) {
@@ -150,7 +161,7 @@ export class LogWindow {
 }
 
 /**
- * The bytes before a log's start, from their first whole line. A line longer than them all comes in pieces.
+ * The bytes before a log's start, from their first whole line. Where they hold none, from their first letter.
  * @param {RankLines} newer @param {number} start @param {Uint8Array} bytes @param {[number, number][]} times
  */
 function linesOf(newer, start, bytes, times) {
