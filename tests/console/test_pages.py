@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 from tests.support.api import S
 from tests.support.browser import drawn_lines, region, sign_in
 from tests.support.notebooks import debug_settings
+from tests.support.nvidia_smi import serve_with_cards
+from tests.support.site import LocalSite
 from tests.support.waiting import until
 
 TRAINER = """
@@ -97,6 +99,68 @@ def test_the_sign_in_is_out_of_scripts_reach_and_ends_with_its_token(api, page):
     expect(page.get_by_role("alert")).to_contain_text("You were signed out")
 
 
+def test_two_hubs_on_one_host_keep_their_own_sign_ins(api, page, backend, cleanup, tmp_path_factory):
+    other = cleanup.enter_context(LocalSite(tmp_path_factory.mktemp("other"), backend)).serve().api
+    sign_in(page, api)
+    sign_in(page, other)
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Token")).to_be_visible()
+    page.goto(api.url)
+    expect(page.get_by_role("heading", name="Sessions")).to_be_visible()
+
+
+def test_a_clone_keeps_its_description_and_shows_what_a_size_replaces(local, page):
+    api = local.serve(catalog={"sizes": {"small": {"gpus": 1}}}).api
+    api.run(description="two\nlines", gpus=2, cpus=0.5, memory="1Mi")
+    sign_in(page, api, "/new?from=7/42")
+    page.get_by_label("Memory per node").fill("2Mi")
+    page.get_by_label("Size").select_option("small")
+    for label, value in ("GPUs per node", ""), ("CPUs per node", ""), ("Memory per node", "2Mi"):
+        expect(page.get_by_label(label)).to_have_value(value)
+    page.get_by_label("GPUs per node").fill("2")
+    page.get_by_role("button", name="Start run").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("admin/42-")
+    spec = api.ok("GET", page.url.partition("#")[2])["spec"]
+    assert (spec["description"], spec["size"], spec["gpus"]) == ("two\nlines", "small", 2)
+
+
+def test_a_session_keeps_the_focus_and_loses_its_buttons_once_deleted(local, api, page):
+    api.submit(f"seq -f 'line %.0f' 150; {local.gate()}")
+    until(lambda: b"line 150" in api.log())
+    sign_in(page, api, S)
+    page.get_by_label("Search the whole log").fill("line")
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Find more").press("Enter")
+    matches = page.get_by_label("Matches").get_by_role("button")
+    expect(matches).to_have_count(150)
+    expect(matches.nth(99)).to_be_focused()
+
+    page.get_by_role("button", name="Stop 42").press("Enter")
+    page.get_by_role("dialog").get_by_role("button", name="Stop").press("Enter")
+    expect(page.get_by_role("button", name="Restart 42")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("button", name="Stop 42")).to_be_focused()
+
+    local.open()
+    expect(page.get_by_role("button", name="Delete 42")).to_be_visible()
+    api.ok("DELETE", S)
+    expect(page.get_by_role("heading", level=1)).to_contain_text("deleted")
+    expect(page.locator(".heading .actions")).to_have_count(0)
+
+
+def test_the_table_of_gpus(local, page):
+    api = serve_with_cards(local)
+    api.submit(local.gate(), gpus=3)
+    sign_in(page, api, S)
+    rows = region(page, "GPU use").locator("tbody tr")
+    expect(rows).to_have_count(3)
+    assert [row.get_by_role("cell").all_text_contents()[3:] for row in rows.all()] == [
+        ["97 %", "60.0 GiB", "71 °C", "612 W"],
+        ["\N{EN DASH}", "0 B", "\N{EN DASH}", "\N{EN DASH}"],
+        ["0 %", "\N{EN DASH}", "33 °C", "69 W"],
+    ]
+
+
 def test_users_text_stays_text(local, api, page):
     command = f"echo '{MARKUP}=1'; echo '{MARKUP}=2'; touch \"$HUB_MODEL_DIR/{MARKUP}\"; exit 1"
     api.run(command, description=MARKUP, labels={"tag": MARKUP})
@@ -138,12 +202,15 @@ def test_the_list_is_live_and_works_by_keyboard(local, api, page):
     expect(rows).to_have_text([re.compile("shortsucceeded"), re.compile("longrunning")])
     page.get_by_label("Task", exact=True).fill("LON")
     expect(rows).to_have_count(1)
+    page.get_by_label("Task", exact=True).clear()
+    expect(rows).to_have_count(2)
 
     press("button", "Stop long")
     press("button", "Stop")
-    expect(rows).to_contain_text("stopped")
-    press("button", "Restart long")
-    expect(rows).to_contain_text("running")
+    expect(page.get_by_role("button", name="Restart long")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(rows.first).to_contain_text("longrunning")
+    expect(page.get_by_role("button", name="Stop long")).to_be_focused()
     press("link", "Clone long")
     press("button", "Start run")
     expect(page.get_by_role("heading", level=1)).to_contain_text(re.compile("admin/long-.... running"))

@@ -48,6 +48,7 @@ export function update(parent, ...children) {
   /** @type {Node | null} */
   let old = parent.firstChild;
   for (const node of wanted) {
+    if (old && node instanceof Element && node.hasAttribute("data-key")) old = bringForward(keyOf(node), old);
     if (old && keyOf(old) === keyOf(node)) {
       adopt(old, node);
       old = old.nextSibling;
@@ -55,6 +56,18 @@ export function update(parent, ...children) {
   }
   while (old?.nextSibling) old.nextSibling.remove();
   if (old) parent.removeChild(old);
+}
+
+/** The node that is in `place` once a later one with that key has moved there. @param {string} key @param {Node} place */
+function bringForward(key, place) {
+  /** @type {Node | null} */
+  let found = place;
+  while (found && keyOf(found) !== key) found = found.nextSibling;
+  if (!found || found === place) return place;
+  const focused = document.activeElement;
+  place.parentNode?.insertBefore(found, place);
+  if (focused instanceof HTMLElement && found.contains(focused)) focused.focus({ preventScroll: true }); // moving blurs
+  return found;
 }
 
 /** @param {Node} node */

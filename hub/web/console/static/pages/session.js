@@ -35,6 +35,7 @@ export async function sessionPage({ me, path: [user, task], query, signal }) {
   );
   page.append(h("details", { class: "card" }, h("summary", {}, "Spec"), spec));
   let shown = openRun();
+  let deleted = false;
 
   function openRun() {
     const left = new AbortController();
@@ -53,8 +54,9 @@ export async function sessionPage({ me, path: [user, task], query, signal }) {
   }
 
   function showSummary() {
-    document.title = `${task} · ${session.state} · trainhub`;
-    const title = h("h1", {}, h("span", { class: "quiet" }, `${user}/`), task, " ", badge(session.state));
+    const state = deleted ? "deleted" : session.state;
+    document.title = `${task} · ${state} · trainhub`;
+    const title = h("h1", {}, h("span", { class: "quiet" }, `${user}/`), task, " ", badge(state));
     const which = h(
       "small",
       {},
@@ -66,7 +68,7 @@ export async function sessionPage({ me, path: [user, task], query, signal }) {
     update(
       heading,
       h("div", {}, title, which),
-      actionButtons(session, me, refusals, onDone, pinned ? session.run : undefined),
+      !deleted && actionButtons(session, me, refusals, onDone, pinned ? session.run : undefined),
     );
     update(overview, summary(session));
   }
@@ -75,12 +77,13 @@ export async function sessionPage({ me, path: [user, task], query, signal }) {
   function show(latest) {
     if (latest.state === "idle") {
       shown.left.abort();
-      shown.id = null;
+      [shown.id, deleted] = [null, true];
+      showSummary();
       update(refusals, problem("This session has been deleted."));
       return;
     }
     if (pinned && latest.run_id !== session.run_id) return runs.show(session);
-    session = latest;
+    [session, deleted] = [latest, false];
     if (session.run_id !== shown.id) {
       shown.left.abort();
       update(refusals);

@@ -19,12 +19,15 @@ export function specForm(me, catalog, cluster, name, given) {
   const rest = { ...given };
   /** @type {Map<string, () => unknown>} */
   const readers = new Map();
+  /** @type {Map<string, HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement>} */
+  const controls = new Map();
   const offered = (/** @type {string} */ kind) => catalog.filter((item) => item.kind === kind);
 
   /** @template {HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement} C @param {string} key @param {C} control */
   function plain(key, control) {
     control.value = String(given[key] ?? "");
     delete rest[key];
+    controls.set(key, control);
     const isNumber = control.type === "number";
     readers.set(key, () =>
       control.value.trim() === "" ? undefined : isNumber ? Number(control.value) : control.value,
@@ -81,13 +84,15 @@ export function specForm(me, catalog, cluster, name, given) {
     pattern: NAME,
     title: "Letters, digits and . _ @ -",
   });
+  const description = plain("description", h("textarea", { name: "description", class: "prose" }));
+  description.rows = Math.min(4, description.value.split("\n").length);
   const images = h(
     "datalist",
     { id: "images" },
     offered("image").map((item) => h("option", { value: item.name }, item.description)),
   );
   const basics = [
-    h("div", { class: "fields" }, field("Task", task), field("Description", input("description", ""))),
+    h("div", { class: "fields" }, field("Task", task), field("Description", description)),
     field(
       "Command",
       plain(
@@ -145,13 +150,17 @@ export function specForm(me, catalog, cluster, name, given) {
     h("div", { class: "stack" }, rarer, field("Other keys of the spec, as JSON", others)),
   );
 
+  // A number that was only copied would override the size that is chosen now.
+  controls.get("size")?.addEventListener("change", () => {
+    for (const [key, control] of controls)
+      if (SIZED.includes(key) && control.value === String(given[key])) control.value = "";
+  });
+
   function spec() {
     const whole = parseObject(others.value);
     for (const [key, read] of readers) {
       const value = read();
-      // A number that was only copied must not override a size that was chosen since.
-      const yields = SIZED.includes(key) && readers.get("size")?.() !== given.size && value === given[key];
-      if (value !== undefined && !yields)
+      if (value !== undefined)
         whole[key] =
           key in whole && typeof value === "object" && !Array.isArray(value)
             ? { ...whole[key], ...value }

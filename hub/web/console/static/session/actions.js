@@ -22,7 +22,8 @@ export function actionButtons(session, me, refusals, onDone, earlierRun) {
         (error) => update(refusals, problem(error)),
       );
     }
-    return h("button", { onclick, "data-key": name, "aria-label": `${name} ${task}` }, name);
+    const key = name === "Restart" ? "Stop" : name; // each turns into the other, and keeps the focus
+    return h("button", { onclick, "data-key": key, "aria-label": `${name} ${task}` }, name);
   }
 
   async function openNotebook() {
