@@ -5,6 +5,14 @@ from tests.support.api import S
 
 CONFIG = """
 generation.database = "none"
+checks.enabled = false
+checks.not_a_server_error.enabled = true
+checks.response_schema_conformance.enabled = true
+# Schemathesis rewrites this answer's `prefixItems` to an older draft's form, and then rejects that.
+[[operations]]
+include-operation-id = "log_times"
+checks.response_schema_conformance.enabled = false
+parameters = { "path.user" = "7", "path.task" = "42" }
 [[operations]]
 include-path-regex = "/sessions/"
 parameters = { "path.user" = "7", "path.task" = "42" }
@@ -28,14 +36,7 @@ def test_schemathesis_finds_no_500(local, tmp_path):
 
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
     # It is not shown the tokens' ids, or it would revoke its own.
-    options = [
-        "--checks",
-        "not_a_server_error,response_schema_conformance",
-        "--seed",
-        "1",
-        "--max-examples",
-        "25",
-    ]
+    options = ["--seed", "1", "--max-examples", "25"]
     options += ["--phases", "coverage,fuzzing", "--header", f"Authorization: Bearer {api.token}"]
     options += ["--exclude-operation-id", "list_tokens"]
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{api.url}/api/v1/openapi.json", *options]

@@ -66,7 +66,7 @@ def test_a_failed_session_as_a_whole(api):
         "priority": 0,
         "team": None,
         "warnings": [],
-        **dict.fromkeys(["created_at", "started_at", "ended_at"], ANY),
+        **dict.fromkeys(["created_at", "admitted_at", "started_at", "ended_at"], ANY),
     }
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", session["ended_at"])
 
