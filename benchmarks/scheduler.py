@@ -8,15 +8,17 @@ The trace's columns are submit_minute, team, gpus, minutes and limit_minutes.
 import argparse
 import math
 import random
+import select
 import sqlite3
 import statistics
-import threading
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.api import median_ms, site_filled_by, stream_delays
-from benchmarks.log_path import spread
+from benchmarks.compare.servers.hub import serving
+from benchmarks.compare.table import show
+from benchmarks.compare.trials import delays, delays_beside, median_time
 from benchmarks.replay import (
     NODE_GPUS,
     Outcome,
@@ -35,7 +37,7 @@ from hub.settings.root import Settings
 from hub.store import runs
 from tests.support import samples
 
-WAITING, LARGE_POOL = 10_000, 1000
+WAITING, LARGE_POOL, CLOCK_LINES = 10_000, 1000, 2000
 
 
 def waits(jobs: Sequence[TraceJob], outcome: Outcome) -> tuple[float, float, float]:
@@ -94,10 +96,10 @@ def time_plans(jobs: Sequence[TraceJob]) -> None:
     for full in (True, False):
         snapshot = large_snapshot(jobs, full=full)
         small = replace(snapshot, queue=snapshot.queue[::10])
-        whole, tenth = (median_ms(lambda each=each: plan(each, 0.0)) for each in (snapshot, small))
+        whole, tenth = (median_time(lambda each=each: plan(each, 0.0)) for each in (snapshot, small))
         print(
             f"one plan for {WAITING} waiting and {len(snapshot.running)} running on {LARGE_POOL} nodes:"
-            f" {whole:.0f} ms, which is {whole / tenth:.1f} times that for a tenth of the queue"
+            f" {whole * 1000:.0f} ms, which is {whole / tenth:.1f} times that for a tenth of the queue"
         )
 
 
@@ -110,27 +112,21 @@ def fill_queue(db: sqlite3.Connection) -> None:
 
 def watch_a_log_while_planning() -> None:
     # The quota keeps them all waiting, as a full pool would.
-    with site_filled_by(
-        fill_queue, pool={"nodes": LARGE_POOL, "gpus": NODE_GPUS}, quotas={"gpus": 1}
-    ) as site:
-        api = site.hub.api
-        alone, done = stream_delays(site, None), threading.Event()
+    settings = {"pool": {"nodes": LARGE_POOL, "gpus": NODE_GPUS}, "quotas": {"gpus": 1}}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        serving(Path(folder), fill=fill_queue, **settings) as server,
+    ):
 
-        def keep_it_planning() -> None:
-            while not done.wait(0.05):
-                api.ok("POST", "/queue/resume")
+        def keep_it_planning(finished: int) -> None:
+            while not select.select([finished], [], [], 0.05)[0]:
+                server.api.ok("POST", "/queue/resume")
 
-        stirrer = threading.Thread(target=keep_it_planning)
-        stirrer.start()
-        try:
-            beside = stream_delays(site, None)
-        finally:
-            done.set()
-            stirrer.join()
-    print(
-        f"print to stream while it plans without rest: {spread(beside)}; at most {max(beside) * 1000:.0f} ms"
-    )
-    print(f"  with no plans: {spread(alone)}; at most {max(alone) * 1000:.0f} ms")
+        alone = delays(server, Path(folder), CLOCK_LINES)
+        beside = delays_beside(server, Path(folder), CLOCK_LINES, keep_it_planning)
+    for what, figures in ("while it plans without rest", beside), ("with no plans", alone):
+        median, p99, longest = (show(figure, "ms") for figure in figures)
+        print(f"print to stream {what}: median {median}, p99 {p99}, at most {longest}")
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""Each measure yields rows of the table."""

@@ -1,0 +1,1 @@
+"""What carries a job's log to its viewers: the hub, and its peers."""
