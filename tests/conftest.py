@@ -9,7 +9,8 @@ from tests.support.backend import Backend
 from tests.support.cluster import Namespace, prepare_cluster, turn_on_cluster
 from tests.support.ftp import Vsftpd
 from tests.support.needs import NEEDS, is_met
-from tests.support.site import KubernetesSite, LocalSite
+from tests.support.site import KubernetesSite, LocalSite, SlurmSite
+from tests.support.slurm import Slurm
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
@@ -23,10 +24,16 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--torch"):
         items[:] = [item for item in items if "torch_folder" not in item.fixturenames]
+    items[:] = [item for item in items if not _is_for_another_pool(item)]
     for item in items:
         if item.get_closest_marker("disruptive"):
             item.add_marker(pytest.mark.xdist_group("disruptive"))
     items.sort(key=_turn)
+
+
+def _is_for_another_pool(item):
+    marker = item.get_closest_marker("planned_by_the_hub")
+    return marker and item.callspec.params["site"] == "slurm"
 
 
 def _turn(item):
@@ -103,7 +110,19 @@ def k8s(request, tmp_path, backend, cleanup):
     return cleanup.enter_context(KubernetesSite(tmp_path, backend, cleanup.enter_context(Namespace())))
 
 
-@pytest.fixture(params=["local", "k8s"])
+@pytest.fixture(scope="session")
+def slurm_cluster():
+    require("slurm")
+    with Slurm() as started:
+        yield started
+
+
+@pytest.fixture
+def slurm(tmp_path, backend, cleanup, slurm_cluster):
+    return cleanup.enter_context(SlurmSite(tmp_path, backend, slurm_cluster))
+
+
+@pytest.fixture(params=["local", "k8s", "slurm"])
 def site(request):
     """Two nodes of four GPUs, in each pool."""
     return request.getfixturevalue(request.param)

@@ -16,6 +16,7 @@ from hub.model.errors import StateError
 from hub.model.run import Run
 from hub.pool.protocol import Pool
 from hub.sessions.access import Access
+from hub.sessions.accounting import Accounting
 from hub.sessions.capture import Allowance
 from hub.sessions.changes import Changes
 from hub.sessions.driver import Surroundings
@@ -73,8 +74,9 @@ async def assemble(
     hub = Hub(
         settings=settings,
         sessions=Sessions(settings, db, ledger, pools, Inputs(db, vault, uploads, sharing), janitor, room),
-        steering=Steering(settings, db, ledger, admission),
+        steering=Steering(settings, db, ledger, admission, pools),
         overview=Overview(db, ledger, admission, pools, logs, remarks, roster),
+        accounting=Accounting(db),
         changes=Changes(ledger),
         metrics=Metrics(logs),
         gpus=GpuReadings(pools),

@@ -8,14 +8,20 @@ from hub.model.finding import Finding
 from hub.pool.protocol import Pool
 from hub.settings.pools import KubernetesPoolSettings
 from hub.settings.root import Settings
+from hub.settings.slurm import SlurmPoolSettings
+from hub.store.database import Database
 
 
-async def open_pool(name: str, settings: Settings, hub_id: str) -> Pool:
+async def open_pool(name: str, settings: Settings, db: Database) -> Pool:
     own, state = settings.pools[name], settings.server.state
+    if isinstance(own, SlurmPoolSettings):
+        from hub.slurm.pool import SlurmPool
+
+        return SlurmPool(name, own, db, settings.teams_of)
     if isinstance(own, KubernetesPoolSettings):
         from hub.k8s.pool import KubernetesPool
 
-        return await KubernetesPool.open(name, own, hub_id)
+        return await KubernetesPool.open(name, own, db.hub_id)
     _require_linux(name)
     from hub.local.pool import LocalPool
 
@@ -24,6 +30,10 @@ async def open_pool(name: str, settings: Settings, hub_id: str) -> Pool:
 
 async def check_pool(name: str, settings: Settings) -> list[Finding]:
     own = settings.pools[name]
+    if isinstance(own, SlurmPoolSettings):
+        from hub.slurm.checks import check_slurm
+
+        return await check_slurm(name, own)
     if isinstance(own, KubernetesPoolSettings):
         from hub.k8s.checks import check_cluster
 

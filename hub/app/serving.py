@@ -34,7 +34,7 @@ async def running_hub(settings: Settings, *, new_admin_token: bool = False) -> A
         port: int = listener.getsockname()[1]
         pools: dict[str, Pool] = {}
         for name in settings.pools:
-            pools[name] = await open_pool(name, settings, db.hub_id)
+            pools[name] = await open_pool(name, settings, db)
             stack.push_async_callback(pools[name].close)
         hub, loops = await assemble(settings, db, pools, room, stack)
         await hub.access.ensure_admin_token(server.state, renew=new_admin_token)

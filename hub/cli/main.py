@@ -13,6 +13,7 @@ from hub.cli import (
     run_command,
     session_commands,
     site_commands,
+    usage_commands,
 )
 from hub.model.errors import HubError
 
@@ -36,6 +37,7 @@ _SECTIONS = {
     "Inside a run": rank_commands.COMMANDS,
     "Models and data": [*file_commands.COMMANDS, *catalog_commands.COMMANDS],
     "The queue": queue_commands.COMMANDS,
+    "Accounting": usage_commands.COMMANDS,
     "Your account": account_commands.COMMANDS,
     "The hub": site_commands.COMMANDS,
 }

@@ -144,6 +144,9 @@ class KubernetesPool:
         container = self._container(run, rank, RANK_CONTAINER)
         return container.channel(script, names.RANK_FOLDER, *arguments, terminal=terminal)
 
+    def execute_in_folder(self, run: Run, rank: int, script: str, *arguments: str) -> Opening:
+        return self.execute(run, rank, script, *arguments)
+
     def execute_beside(self, run: Run, rank: int, script: str) -> Opening:
         return self._container(run, rank, LOG_CONTAINER).channel(script, names.RANK_FOLDER)
 

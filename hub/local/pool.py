@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import math
 import os
 from collections.abc import AsyncGenerator, Mapping, Sequence, Set
 from contextlib import suppress
@@ -10,17 +9,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from hub.concurrency.together import together
-from hub.local import channels
 from hub.local.following import FileFollower
 from hub.local.machine import cpus_and_memory, find_gpus, free_port
 from hub.local.ranks import NOTE, LocalRank, spawn
 from hub.logs.disk import punch_hole, remove_tree
-from hub.model.errors import Refused
 from hub.model.job import Job, RankRequest
-from hub.model.nodes import CPU, GPUS, MEMORY, Need, Node, other_gpu_types
+from hub.model.nodes import GPUS, Need, Node, other_gpu_types
 from hub.model.run import Run
-from hub.model.units import parse_quantity
+from hub.pool import processes
 from hub.pool.channels import Opening
+from hub.pool.plain import Folders, check_needs_no_container, reserved
 from hub.pool.protocol import PoolEvents, RankView, Stage, Taken, TurnedBack
 from hub.pool.runner import runner_arguments
 from hub.settings.loading import PREFIX
@@ -40,7 +38,7 @@ class Grant:
 
 class LocalPool:
     def __init__(self, settings: LocalPoolSettings, folder: Path, volumes: Path) -> None:
-        self._workdir, self._has_cache = settings.workdir, settings.cache
+        self._workdir, self._folders = settings.workdir, Folders(folder, volumes, settings.cache)
         self._folder, self._volumes = folder, volumes
         self._inherited = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
         found = find_gpus(os.environ)
@@ -84,18 +82,7 @@ class LocalPool:
         return Taken({}, {node: {GPUS: len(taken.intersection(devices))} for node, devices in nodes})
 
     def needs(self, job: Job) -> Sequence[Need]:
-        for key in ("image", "shm"):
-            if any(part.get(key) for part in (job.spec, *job.spec.get("roles", {}).values())):
-                raise Refused(f"{key}: the pool {job.pool} runs plain processes, and cannot honour this key")
-        for mount in job.catalog_mounts:
-            if mount.volume:
-                raise Refused(
-                    f"{mount.name} is on a Kubernetes volume, which the pool {job.pool} cannot mount"
-                )
-        if "CUDA_VISIBLE_DEVICES" in (*job.env, *job.secrets):
-            raise Refused(
-                f"env: in the pool {job.pool}, CUDA_VISIBLE_DEVICES names the GPUs that a rank was given"
-            )
+        check_needs_no_container(job)
         return [self._need(job.of(rank), request) for rank, request in enumerate(job.ranks)]
 
     def is_rank_address(self, address: str) -> bool:
@@ -111,19 +98,13 @@ class LocalPool:
         return [self._rank(run, rank).view() for rank in range(len(run.ranks))]
 
     def environment(self, run: Run, rank: int) -> Mapping[str, str]:
-        job, grant, folder = run.job, self._grants[run.id], self._folder / run.id
-        variables = {
-            "HUB_MODEL_DIR": self._volumes / run.session_id,
-            "HUB_CODE_DIR": job.code and folder / str(rank) / "src",
-            "HUB_DATASET_DIR": job.datasets and folder / "dataset",
-            "HUB_BASE_MODEL_DIR": job.base_session and self._volumes / job.base_session,
-            "HUB_CACHE_DIR": self._has_cache and self._cache_of(run),
-            "HUB_EVALUATOR_DIR": job.benchmark and job.benchmark.evaluator.path,
-            "HUB_NOTEBOOK_PORT": grant.notebook_port,
-            "MASTER_PORT": grant.port,
+        grant = self._grants[run.id]
+        return {
+            **self._folders.variables(run, self._folder / run.id / str(rank)),
+            **({"HUB_NOTEBOOK_PORT": str(grant.notebook_port)} if grant.notebook_port else {}),
+            "MASTER_PORT": str(grant.port),
+            "CUDA_VISIBLE_DEVICES": ",".join(grant.devices[rank]),
         }
-        given = {name: str(value) for name, value in variables.items() if value}
-        return {**given, "CUDA_VISIBLE_DEVICES": ",".join(grant.devices[rank])}
 
     async def launch(self, run: Run, rank: int, stage: Stage, script: str) -> None:
         await self._rank(run, rank).launch(stage, script)
@@ -139,17 +120,21 @@ class LocalPool:
 
     def execute(self, run: Run, rank: int, script: str, *arguments: str, terminal: bool = False) -> Opening:
         command = "sh", "-c", script, "sh", str(self._rank(run, rank).folder), *arguments
-        return (channels.terminal if terminal else channels.process)(command, self._workdir, self._inherited)
+        return (processes.terminal if terminal else processes.process)(
+            command, self._workdir, self._inherited
+        )
+
+    def execute_in_folder(self, run: Run, rank: int, script: str, *arguments: str) -> Opening:
+        return self.execute(run, rank, script, *arguments)
 
     def execute_beside(self, run: Run, rank: int, script: str) -> Opening:
         return self.execute(run, rank, script)
 
     def execute_on_volume(self, run: Run, script: str, *arguments: str) -> Opening:
-        command = "sh", "-c", script, "sh", str(self._volumes / run.session_id), *arguments
-        return channels.process(command, self._volumes, {"PATH": os.environ.get("PATH", os.defpath)})
+        return processes.script_on(self._volumes / run.session_id, script, arguments)
 
     def connect(self, run: Run, rank: int, port: int) -> Opening:
-        return channels.port(port)
+        return processes.port(port)
 
     async def is_working(self, run: Run, rank: int) -> bool:
         return not (self._rank(run, rank).folder / "code").exists()
@@ -177,15 +162,8 @@ class LocalPool:
         await asyncio.to_thread(remove_tree, self._volumes / session_id)
 
     def _need(self, job: Job, request: RankRequest) -> Need:
-        sized = {CPU: (job.cpus, 1000), MEMORY: (job.memory, 1)}
-        reserved = {
-            name: math.ceil(parse_quantity(text) * unit) for name, (text, unit) in sized.items() if text
-        }
         barred = other_gpu_types(self._nodes, job.gpu_type, job.closed_gpu_types)
-        return Need({GPUS: request.gpus, **reserved}, request.node, barred, job.apart)
-
-    def _cache_of(self, run: Run) -> Path:
-        return self._volumes.with_name("caches") / run.key.user
+        return Need({GPUS: request.gpus, **reserved(job.cpus, job.memory)}, request.node, barred, job.apart)
 
     def _granted_devices(self, ignoring: Set[str] = frozenset()) -> set[str]:
         grants = (grant for run_id, grant in self._grants.items() if run_id not in ignoring)
@@ -204,26 +182,10 @@ class LocalPool:
         return Grant(port, granted, free_port({*ports, port}) if run.job.kind == "debug" else None)
 
     def _prepare_folders(self, run: Run) -> None:
-        (self._volumes / run.session_id).mkdir(exist_ok=True)
-        (self._folder / run.id).mkdir(exist_ok=True)
-        self._prepare_inputs(run)
+        self._folders.prepare(run)
         draft = self._folder / run.id / f"{_GRANT}.new"
         draft.write_text(json.dumps(asdict(self._grants[run.id])))
         draft.rename(draft.with_name(_GRANT))
-
-    def _prepare_inputs(self, run: Run) -> None:
-        job, datasets = run.job, self._folder / run.id / "dataset"
-        for mount in job.catalog_mounts:
-            if not Path(mount.path or "").is_dir():
-                raise Refused(f"{mount.name} is missing: there is no folder {mount.path}")
-        if job.base_session and not (self._volumes / job.base_session).is_dir():
-            raise Refused(f"continue_from: the model of {job.spec['continue_from']} has been removed")
-        for dataset in job.datasets:
-            datasets.mkdir(exist_ok=True)
-            with suppress(FileExistsError):
-                (datasets / dataset.name).symlink_to(dataset.path or "")
-        if self._has_cache:
-            self._cache_of(run).mkdir(mode=0o700, parents=True, exist_ok=True)
 
     async def _start(self, run: Run, rank: int) -> str:
         folder = self._folder / run.id / str(rank)

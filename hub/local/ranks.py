@@ -12,18 +12,17 @@ from hub.concurrency.signal import Signal
 from hub.model.errors import Refused
 from hub.model.run import Reason
 from hub.pool.protocol import Cause, Phase, RankView, Stage
-from hub.pool.runner import RUNNER, read_note
+from hub.pool.runner import RUNNER, SHIM, read_note
 
 ADDRESS = "127.0.0.1"
 NOTE = "note"
-_SHIM = Path(__file__).with_name("shim.py")
 
 
 async def spawn(folder: Path, arguments: Sequence[str], workdir: Path, variables: Mapping[str, str]) -> None:
     """Returns once the folder exists, whether this call made it or an earlier one."""
     try:
         shim = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-I", "-S", str(_SHIM), str(folder), "sh", str(RUNNER), *arguments),
+            *(sys.executable, "-I", "-S", str(SHIM), str(folder), "sh", str(RUNNER), *arguments),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.DEVNULL,
             stderr=asyncio.subprocess.PIPE,

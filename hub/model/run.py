@@ -3,13 +3,13 @@
 Each transition returns the run unchanged when it comes too late, so the first committed outcome is final.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from hub.model.job import History, Job, SessionKey, Submission
 from hub.model.markers import Marks
-from hub.model.nodes import Placement, Resources
+from hub.model.nodes import Node, Placement, Resources
 
 _SECOND_RETRY_DELAY = 5.0
 _LONGEST_RETRY_DELAY = 300.0
@@ -67,6 +67,7 @@ class Rank:
     log_closed: bool = False  # every byte is on the hub's disk, or `gap` says why not
     gap: str | None = None
     cut_at: int | None = None  # the hub keeps only this much of its log
+    gpu_type: str | None = None
 
     @property
     def log_bytes(self) -> int:
@@ -104,6 +105,8 @@ class Run:
     scores: Mapping[str, float] | None = None
     logs_removed: bool = False
     volume_removed: bool = False
+    handed_over: bool = False  # to a pool that does its own queueing
+    freed_at: float | None = None  # when its last rank ended, which the hub may have learnt only much later
 
     @property
     def in_line_since(self) -> float:
@@ -130,6 +133,10 @@ class Run:
     @property
     def admitted(self) -> bool:
         return self.state in (State.STARTING, State.RUNNING, State.STOPPING)
+
+    @property
+    def waits_in_pool(self) -> bool:
+        return self.handed_over and self.state is State.QUEUED
 
     @property
     def settled(self) -> bool:
@@ -167,10 +174,15 @@ def create(
     return replace(run, queued_at=now)
 
 
-def admit(run: Run, placement: Placement, now: float) -> Run:
-    if run.state is not State.QUEUED or run.occupies_pool:
+def hand_over(run: Run) -> Run:
+    return replace(run, handed_over=True, occupies_pool=True) if run.state is State.QUEUED else run
+
+
+def admit(run: Run, placement: Placement, now: float, nodes: Iterable[Node] = ()) -> Run:
+    if run.state is not State.QUEUED or (run.occupies_pool and not run.handed_over):
         return run
-    ranks = tuple(Rank(node, resources) for node, resources in placement)
+    gpu_types = {node.name: node.gpu_type for node in nodes}
+    ranks = tuple(Rank(node, resources, gpu_type=gpu_types.get(node)) for node, resources in placement)
     return replace(run, state=State.STARTING, ranks=ranks, occupies_pool=True, vetted=True, admitted_at=now)
 
 
@@ -229,12 +241,14 @@ def stop(run: Run, now: float, *, give_up: bool) -> Run:
     return replace(run, ending=ending) if run.ending and run.ending.given_up else conclude(run, ending, now)
 
 
-def finish(run: Run, diagnosis: Ending | None, now: float) -> Run:
+def finish(run: Run, diagnosis: Ending | None, now: float, freed_at: float | None = None) -> Run:
     """A failure stays a failure, but only now that all ranks have ended is it known whose it was."""
     if run.state is not State.STOPPING or run.ending is None:
         return run
     ending = diagnosis or run.ending
-    run = replace(run, state=ending.state, ending=ending, ended_at=now)
+    if freed_at is not None:  # by a node's clock
+        freed_at = min(now, max(freed_at, run.admitted_at or now))
+    run = replace(run, state=ending.state, ending=ending, ended_at=now, freed_at=freed_at)
     if run.successor or run.stop_requested or (history := _history_of_next(run, ending)) is None:
         return run
     return replace(run, successor=Submission(run.job, history=history), continued=True)

@@ -4,14 +4,15 @@ Every call is idempotent, because the hub may die between making it and noting t
 raise Unavailable, which says nothing about the run.
 """
 
+import math
 from collections.abc import AsyncGenerator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from hub.model.errors import HubError
 from hub.model.job import Job
-from hub.model.nodes import Need, Node, Resources
+from hub.model.nodes import Need, Node, Placement, Resources
 from hub.model.run import Reason, Run
 from hub.pool.channels import Opening
 
@@ -73,6 +74,18 @@ class Taken:
     leaving: Mapping[str, Resources]  # by what is left of ended runs, and by anything else on its way out
 
 
+@dataclass(frozen=True, slots=True)
+class InLine:
+    reason: str | None  # None while it may yet start at once
+    start: float = math.inf
+
+
+@dataclass(frozen=True, slots=True)
+class Granted:
+    placement: Placement
+    since: float
+
+
 class PoolEvents(Protocol):
     def run_changed(self, run_id: str) -> None:
         """Something that carries this hub's mark and this id has changed, or was found at start."""
@@ -128,8 +141,11 @@ class Pool(Protocol):
     def execute(self, run: Run, rank: int, script: str, *arguments: str, terminal: bool = False) -> Opening:
         """A shell script in a rank that is up. $1 is the runner's folder."""
 
+    def execute_in_folder(self, run: Run, rank: int, script: str, *arguments: str) -> Opening:
+        """The same for a script that needs nothing of the rank but that folder, so may run elsewhere."""
+
     def execute_beside(self, run: Run, rank: int, script: str) -> Opening:
-        """The same with only that folder, but also after the rank has exited."""
+        """The same for one that only reads, also after the rank has exited."""
 
     def execute_on_volume(self, run: Run, script: str, *arguments: str) -> Opening:
         """A script that only reads, with the session's volume as $1, in any state of its latest run."""
@@ -150,3 +166,21 @@ class Pool(Protocol):
         """Remove all of the run but its session's volume. If not yet gone, `run_changed` will follow."""
 
     async def remove_volume(self, session_id: str) -> None: ...
+
+
+@runtime_checkable
+class QueueingPool(Pool, Protocol):
+    """A pool with a queue of its own. It chooses the time and the nodes; the hub only hands runs over."""
+
+    @property
+    def most_runs(self) -> int:
+        """How many it may have at once, waiting or not."""
+
+    async def enqueue(self, run: Run, avoided: Set[str]) -> InLine | Granted:
+        """Put the run in the pool's queue unless it is there, and say how it stands. Raises Refused.
+
+        It gets the avoided nodes only if it cannot do without them.
+        """
+
+    async def extend(self, run: Run) -> None:
+        """Allow for the run's time limit, which has grown. Raises Refused."""

@@ -10,6 +10,7 @@ from hub.model.run import Reason
 from hub.pool.protocol import Cause
 
 RUNNER = Path(__file__).with_name("runner.sh")
+SHIM = Path(__file__).with_name("shim.py")
 
 
 def runner_arguments(job: Job, rank: int, folder: str, note: str) -> list[str]:

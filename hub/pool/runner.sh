@@ -48,6 +48,7 @@ note_end() {
 
 run_stage() {
   exec 6>&- 8>&-
+  trap : TERM
   # A shell makes its background children ignore SIGINT; undo that where env can.
   signals=--default-signal=INT,QUIT
   env $signals true 2>/dev/null || signals=
@@ -88,14 +89,16 @@ on_job_exited() {
 # What the job left running gets a second to finish its output.
 drain() {
   exec 8>&-
-  (sleep 1; signal_stages KILL; sleep 2; kill "$copier") 2>/dev/null &
-  wait "$copier"
+  (sleep 1; signal_stages KILL; sleep 2; kill -KILL "$copier") 2>/dev/null &
+  while wait "$copier" 2>/dev/null; [ $? = 143 ]; do :; done
 }
 
 supervise() {
   exec 9>&-
+  # Slurm sends SIGTERM to every process, and the job's last words must still reach the log.
+  trap : TERM
   # Through a pipe, since a job that opens /dev/stdout would truncate a file.
-  cat "$folder/output" >&6 &
+  (trap '' TERM; exec cat "$folder/output") >&6 &
   copier=$!
   exec 8>"$folder/output"
   claimed='' busy='' idle='' code=''

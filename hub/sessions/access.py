@@ -15,6 +15,7 @@ from hub.model.errors import Forbidden, NotFound, NotSignedIn
 from hub.model.job import SessionKey
 from hub.settings.auth import AuthSettings
 from hub.settings.pools import LocalPoolSettings, PoolSettings
+from hub.settings.slurm import SlurmPoolSettings
 from hub.store import tokens
 from hub.store.database import Database
 from hub.store.tokens import TokenRecord
@@ -58,6 +59,11 @@ def check_may_use(caller: Caller, name: str, pool: PoolSettings) -> None:
         raise Forbidden(
             f"the pool {name} runs commands as the hub's own user, so only administrators and trusted"
             f" consoles on the hub's machine may use it, unless pools.{name}.shared is true"
+        )
+    if isinstance(pool, SlurmPoolSettings) and pool.submit and not pool.shared and not caller.privileged:
+        raise Forbidden(
+            f"the pool {name} runs everyone's commands as one Unix user, so only administrators and trusted"
+            f" consoles may use it, unless pools.{name}.shared is true"
         )
 
 

@@ -7,13 +7,16 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import NoReturn
+from typing import NoReturn, cast
 
 from hub.concurrency.retry import Retry
 from hub.concurrency.signal import Signal
 from hub.concurrency.together import together
-from hub.model.run import Ending, Reason, Run, State, admit, conclude, withdraw
-from hub.pool.protocol import Pool, TurnedBack
+from hub.model.errors import Refused, describe
+from hub.model.nodes import Placement
+from hub.model.run import Ending, Reason, Run, State, admit, conclude, hand_over, withdraw
+from hub.pool.protocol import InLine, Pool, QueueingPool, TurnedBack
+from hub.scheduling.handover import plan_handover
 from hub.scheduling.plan import plan
 from hub.scheduling.snapshot import Decisions, Policy, Snapshot, Wait
 from hub.scheduling.suspects import Avoidance, Suspects
@@ -47,6 +50,10 @@ class Admission:
         self._wake, self._setbacks = asyncio.Event(), Setbacks()
         self.planned = Signal()
         self._plans = {name: Decisions() for name in pools}
+        self._most_runs = {
+            name: pool.most_runs for name, pool in pools.items() if isinstance(pool, QueueingPool)
+        }
+        self._in_line: dict[str, InLine] = {}
         for run in ledger.runs.values():
             self._setbacks.note(None, run)
         ledger.listeners.append(self._on_run_changed)
@@ -59,6 +66,8 @@ class Admission:
         position = self._ledger.queue.position(run)
         if position is None:
             return None
+        if told := self._in_line.get(run.id):
+            return Wait(position, told.reason, told.start)
         pause = self._setbacks.pause(run.id)
         unplanned = Wait(position, pause.reason if pause else None, math.inf)
         return self._plans[run.job.pool].waiting.get(run.id, unplanned)
@@ -83,6 +92,25 @@ class Admission:
         self._setbacks.add(run, why)
         await self._ledger.change(run, withdraw)
 
+    async def ask_pool(self, run: Run) -> None:
+        """For a run that was handed over. The pool's word admits it, ends it, or says why it waits."""
+        pool = cast(QueueingPool, self._pools[run.job.pool])
+        avoided = {*self.avoided(run.job.pool), *(run.history.failed_on if run.history else ())}
+        try:
+            answer = await pool.enqueue(run, avoided)
+            if isinstance(answer, InLine):
+                self._note_in_line(run, answer)
+            else:
+                since = min(time.time(), max(answer.since, run.created_at))
+                await self._ledger.change(
+                    run, partial(admit, placement=answer.placement, now=since, nodes=pool.nodes())
+                )
+        except Refused as refusal:
+            await self._ledger.change(run, _rejection(str(refusal)))
+        except Exception as error:
+            self._note_in_line(run, InLine(f"waiting for the pool {run.job.pool}: {describe(error)}"))
+            raise
+
     async def serve(self) -> NoReturn:
         retry = Retry("admitting runs")
         with self._room.changed.heard_by(self.wake):
@@ -99,7 +127,14 @@ class Admission:
                     async with asyncio.timeout(self._seconds_to_next_try()):
                         await self._wake.wait()
 
+    def _note_in_line(self, run: Run, answer: InLine) -> None:
+        if self._ledger.runs.get(run.id, run).waits_in_pool and answer != self._in_line.get(run.id):
+            self._in_line[run.id] = answer
+            self._ledger.signal(run.key).fire()
+
     def _on_run_changed(self, old: Run | None, new: Run) -> None:
+        if not new.waits_in_pool:
+            self._in_line.pop(new.id, None)
         self._setbacks.note(old, new)
         if new.ended and old and not old.ended:
             self._suspects[new.job.pool].note(new)
@@ -118,6 +153,10 @@ class Admission:
         snapshot, began = await self._snapshot(pool, refused), time.time()
         if snapshot is None:
             decisions, large = Decisions(), False
+        elif pool in self._most_runs:
+            room = self._most_runs[pool] - self._roster.count_in(pool)
+            decisions = plan_handover(snapshot, room, self._ledger.queue.in_order(pool), began)
+            large = len(snapshot.queue) > _SMALL
         elif large := len(snapshot.queue) + len(snapshot.running) + len(snapshot.nodes) > _SMALL:
             decisions = await asyncio.to_thread(plan, snapshot, began)
         else:
@@ -128,7 +167,7 @@ class Admission:
         if decisions.waiting:
             self.planned.fire()
         if pool not in self.paused:  # a pause may have come while the thread was at work
-            await self._commit(decisions)
+            await self._commit(pool, decisions)
         if large:  # planning gets at most a third of the time, however fast requests come
             await asyncio.sleep(min(1.0, 2 * took))
 
@@ -159,17 +198,29 @@ class Admission:
         problem = self._room.problem()
         return problem and f"waiting for room: {problem}"
 
-    async def _commit(self, decisions: Decisions) -> None:
-        now = time.time()
+    async def _commit(self, pool: str, decisions: Decisions) -> None:
+        now, nodes = time.time(), self._pools[pool].nodes()
+
+        def let_in(placement: Placement) -> Callable[[Run], Run]:
+            return (
+                hand_over
+                if pool in self._most_runs
+                else partial(admit, placement=placement, now=now, nodes=nodes)
+            )
+
         steps: dict[str, Callable[[Run], Run]] = {
-            **{run_id: partial(admit, placement=at, now=now) for run_id, at in decisions.admitted.items()},
+            **{run_id: let_in(at) for run_id, at in decisions.admitted.items()},
             **dict.fromkeys(
                 decisions.evicted, lambda run: conclude(run, _PREEMPTED, now) if run.admitted else run
             ),
         }
         for run_id, reason in decisions.refused.items():
-            steps[run_id] = partial(conclude, ending=Ending(State.FAILED, Reason.REJECTED, reason), now=now)
+            steps[run_id] = _rejection(reason)
         runs = self._ledger.runs
         await together(
             [self._ledger.change(runs[each], step) for each, step in steps.items() if each in runs]
         )
+
+
+def _rejection(reason: str) -> Callable[[Run], Run]:
+    return partial(conclude, ending=Ending(State.FAILED, Reason.REJECTED, reason), now=time.time())

@@ -26,7 +26,7 @@ from hub.sessions.run_logs import RunLogs
 from hub.sessions.scores import read_scores
 from hub.sessions.uploads import Uploads
 from hub.sessions.vault import Vault
-from hub.sessions.verdict import MARKER_GRACE, blame, judge, remark_on
+from hub.sessions.verdict import MARKER_GRACE, blame, judge, last_end, remark_on
 from hub.sessions.watchdog import Watchdog
 
 # Beyond the job's grace, how long a runner may take to stop before its rank is killed.
@@ -252,4 +252,7 @@ class Driver:
 
     async def _finish(self, views: Sequence[RankView]) -> None:
         diagnosis = await diagnose(self._run, views, self._around.logs, self._around.vault)
-        await self._change(partial(transitions.finish, diagnosis=diagnosis, now=time.time()))
+        freed_at = last_end(views)
+        await self._change(
+            partial(transitions.finish, diagnosis=diagnosis, now=time.time(), freed_at=freed_at)
+        )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from hub.delivery.webhooks import PersonalWebhooks
 from hub.sessions.access import Access
+from hub.sessions.accounting import Accounting
 from hub.sessions.changes import Changes
 from hub.sessions.files import Files
 from hub.sessions.gpus import GpuReadings
@@ -25,6 +26,7 @@ class Hub:
     sessions: Sessions
     steering: Steering
     overview: Overview
+    accounting: Accounting
     changes: Changes
     metrics: Metrics
     gpus: GpuReadings

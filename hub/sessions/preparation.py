@@ -57,13 +57,13 @@ class Preparation:
             script = await self._environments.preparation(run, rank, self._pool)
             await self._pool.launch(run, rank, Stage.PREPARE, script)
             self._begun.add(rank)
-        said, _ = await call(self._pool.execute(run, rank, preparing.AWAIT), seconds=_SILENCE)
+        said, _ = await call(self._pool.execute_in_folder(run, rank, preparing.AWAIT), seconds=_SILENCE)
         if result := preparing.read_prepared(said):
             self._results[rank] = result
 
     async def _send(self, run: Run, rank: int, upload: str) -> None:
         path = self._uploads.find(run.key.user, upload)
-        opening = self._pool.execute(run, rank, preparing.RECEIVE, str(path.stat().st_size))
+        opening = self._pool.execute_in_folder(run, rank, preparing.RECEIVE, str(path.stat().st_size))
         async with self._sending, asyncio.timeout(_SILENCE) as silence, opening as channel:
             with path.open("rb") as file:
                 while data := await asyncio.to_thread(file.read, 2**18):

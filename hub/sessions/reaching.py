@@ -92,7 +92,7 @@ class Reaching:
         pool, name = self._pools[run.job.pool], f"shell-{secrets.token_hex(6)}"
         lines = await self._environments.preamble(run, rank, pool)
         script = "\n".join([*lines, *_opening_lines(request)]).encode()
-        await self._call(pool.execute(run, rank, _LEAVE, name, str(len(script))), script)
+        await self._call(pool.execute_in_folder(run, rank, _LEAVE, name, str(len(script))), script)
         async with pool.execute(run, rank, _ENTER, name, terminal=True) as channel:
             try:
                 await self._await_ready(channel)

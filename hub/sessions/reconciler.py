@@ -61,6 +61,8 @@ class Reconciler:
         pool = self._pools[run.job.pool]
         if run.admitted:
             await self._drive(run, pool)
+        elif run.waits_in_pool:
+            await self._admission.ask_pool(run)
         elif await pool.release(run_id):
             await self._ledger.change(run, release)
 

@@ -36,7 +36,13 @@ class Roster:
         self._ledger, self._pools, self.usage = ledger, pools, usage
         self._known: defaultdict[str, _Known] = defaultdict(_Known)
         self.holders: defaultdict[str, dict[str, Holder]] = defaultdict(dict)
+        self._in_pools: defaultdict[str, dict[str, Holder]] = defaultdict(
+            dict
+        )  # waiting in a pool's own queue
         now = time.time()
+        for run in ledger.runs.values():
+            if run.waits_in_pool:
+                self.note(None, run)
         for run in ledger.admitted.values():
             self.note(None, run)
             usage.add_past(owner_of(run), run.job.gpus, run.admitted_at or now, now, now)
@@ -46,6 +52,10 @@ class Roster:
         holders, now = self.holders[new.job.pool], time.time()
         self._known[new.job.pool].candidates.pop(new.id, None)
         before = holders.get(new.id)
+        if new.waits_in_pool:  # it may start at any moment, so it counts against its quotas
+            self._in_pools[new.job.pool][new.id] = replace(_holder(new, now), ends_at=math.inf)
+        else:
+            self._in_pools[new.job.pool].pop(new.id, None)
         if new.admitted != (before is not None):
             self.usage.change(owner_of(new), new.job.gpus if new.admitted else -new.job.gpus, now)
         if not new.admitted:
@@ -57,7 +67,14 @@ class Roster:
 
     def running(self, pool: str) -> list[Holder]:
         elsewhere = (holders.values() for name, holders in self.holders.items() if name != pool)
-        return [*self.holders[pool].values(), *(replace(h, placement=()) for each in elsewhere for h in each)]
+        return [
+            *self.holders[pool].values(),
+            *(replace(holder, placement=()) for each in elsewhere for holder in each),
+            *(holder for each in self._in_pools.values() for holder in each.values()),
+        ]
+
+    def count_in(self, pool: str) -> int:
+        return len(self.holders[pool]) + len(self._in_pools[pool])
 
     async def queue(self, pool: str, refused: dict[str, str]) -> list[Candidate]:
         """Oldest first. `refused` gets those that the settings, changed since, no longer allow."""
@@ -68,7 +85,7 @@ class Roster:
         for run_id in run_ids if len(known.candidates) < len(run_ids) else ():
             if run_id in known.candidates:
                 continue
-            if (run := self._ledger.runs.get(run_id)) and run.state is State.QUEUED:
+            if (run := self._ledger.runs.get(run_id)) and run.state is State.QUEUED and not run.handed_over:
                 try:
                     known.candidates[run_id] = _candidate(run, self._needs(run.job, known))
                 except Refused as refusal:

@@ -57,7 +57,7 @@ class Sessions:
         run = await self._db.read(runs.requested, key, request_key) if request_key else None
         if run is None:
             in_own_name = caller.privileged and caller.user == key.user
-            pool = await self._pool_of(key, spec.pool, next(iter(self._pools)))
+            pool = await self._pool_of(key, spec.pool, self._settings.default_pool)
             job = spec_job(
                 key, spec, pool, self._settings, Catalog(self._settings, key.user, exempt=in_own_name)
             )

@@ -32,7 +32,7 @@ class Setbacks:
         self._setbacks[run.id] = _Setback(count, pause)
 
     def note(self, old: Run | None, new: Run) -> None:
-        if new.state is State.QUEUED and new.occupies_pool:
+        if new.state is State.QUEUED and new.occupies_pool and not new.handed_over:
             self._uncleared.add(new.id)
         else:
             self._uncleared.discard(new.id)

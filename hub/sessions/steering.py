@@ -1,6 +1,6 @@
 """Changing when runs start and end: priorities, pauses and extensions."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from hub.model.errors import Refused, WrongState
@@ -8,6 +8,7 @@ from hub.model.job import SessionKey
 from hub.model.report import timestamp
 from hub.model.run import Run, State, extend
 from hub.model.units import show_duration
+from hub.pool.protocol import Pool, QueueingPool
 from hub.sessions.access import Caller, no_such_session
 from hub.sessions.admission import Admission
 from hub.sessions.ledger import Ledger
@@ -18,7 +19,15 @@ from hub.store.database import Database
 
 
 class Steering:
-    def __init__(self, settings: Settings, db: Database, ledger: Ledger, admission: Admission) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        db: Database,
+        ledger: Ledger,
+        admission: Admission,
+        pools: Mapping[str, Pool],
+    ) -> None:
+        self._pools = pools
         self._settings, self._db, self._ledger, self._admission = settings, db, ledger, admission
 
     async def extend(self, key: SessionKey, caller: Caller, seconds: float) -> Run:
@@ -35,6 +44,9 @@ class Steering:
                 self._check_users_extension(run, run.time_limit, seconds)
             return extend(run, seconds)
 
+        active = self._ledger.active(key)
+        if active and isinstance(pool := self._pools[active.job.pool], QueueingPool):
+            await pool.extend(extended(active))
         return await self._change(key, extended)
 
     async def set_priority(self, key: SessionKey, priority: int) -> Run:
@@ -45,6 +57,8 @@ class Steering:
                 raise WrongState(
                     f"run {run.number} of {key} is {run.state}, and only a queued run can be moved"
                 )
+            if isinstance(self._pools[run.job.pool], QueueingPool):
+                raise Refused(f"priority: the pool {run.job.pool} orders its queue itself")
             return replace(run, job=replace(run.job, priority=priority))
 
         return await self._change(key, reordered)

@@ -77,6 +77,12 @@ def explained(run: Run, ending: Ending, symptom: Symptom | None) -> Ending:
     return replace(ending, detail=detail, hint=symptom.hint, node_at_fault=at_fault)
 
 
+def last_end(views: Sequence[RankView]) -> float | None:
+    """When the last rank ended, if each ended by itself. The hub's absence is nobody's use."""
+    latest = max((view.ended_at or math.inf for view in views), default=math.inf)
+    return latest if latest < math.inf else None
+
+
 def remark_on(run: Run, views: Sequence[RankView]) -> str:
     """What the run waits for. Trouble comes before ordinary progress."""
     causes = {
@@ -95,7 +101,8 @@ def remark_on(run: Run, views: Sequence[RankView]) -> str:
 
 
 def blame(run: Run, rank: int, reason: Reason, detail: str) -> Ending:
-    return Ending(State.FAILED, reason, about(run, rank, detail), rank)
+    state = State.STOPPED if reason is Reason.TIME_LIMIT else State.FAILED
+    return Ending(state, reason, about(run, rank, detail), rank)
 
 
 def about(run: Run, rank: int, detail: str) -> str:

@@ -18,6 +18,7 @@ from hub.settings.section import (
     Whole,
     matching,
 )
+from hub.settings.slurm import SlurmPoolSettings
 
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
@@ -32,10 +33,11 @@ class LocalPoolSettings(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _not_meant_for_kubernetes(cls, data: Any) -> Any:
+    def _not_meant_for_another_backend(cls, data: Any) -> Any:
         for key in data if isinstance(data, dict) else ():
-            if key != "backend" and key in KubernetesPoolSettings.model_fields:
-                raise BadKey(key, 'needs backend = "kubernetes"')
+            for backend, other in ("kubernetes", KubernetesPoolSettings), ("slurm", SlurmPoolSettings):
+                if key not in cls.model_fields and key in other.model_fields:
+                    raise BadKey(key, f'needs backend = "{backend}"')
         return data
 
     @field_validator("workdir")
@@ -92,4 +94,6 @@ class KubernetesPoolSettings(Section):
     pod: PodOverlay = Field(default_factory=dict)
 
 
-PoolSettings = Annotated[LocalPoolSettings | KubernetesPoolSettings, Field(discriminator="backend")]
+PoolSettings = Annotated[
+    LocalPoolSettings | KubernetesPoolSettings | SlurmPoolSettings, Field(discriminator="backend")
+]

@@ -17,6 +17,7 @@ from hub.settings.retention import RetentionSettings
 from hub.settings.scheduler import SchedulerSettings
 from hub.settings.section import BadKey, Name, Section, suggest
 from hub.settings.server import ServerSettings, origin_of
+from hub.settings.slurm import SlurmPoolSettings
 from hub.settings.webhooks import WebhookSettings
 
 
@@ -41,8 +42,16 @@ class Settings(Section):
         return [name for name, team in self.teams.items() if user in team.members]
 
     @property
+    def default_pool(self) -> str:
+        """The first that takes runs."""
+        pools = self.pools
+        return min(
+            pools, key=lambda name: isinstance(pool := pools[name], SlurmPoolSettings) and not pool.submit
+        )
+
+    @property
     def classic_pool(self) -> str:
-        return self.classic.pool or next(iter(self.pools))
+        return self.classic.pool or self.default_pool
 
     @field_validator("pools", mode="before")
     @classmethod

@@ -21,7 +21,8 @@ Connection = sqlite3.Connection
 class Database:
     """One thread runs all statements. Writes that wait together share one transaction and one fsync."""
 
-    def __init__(self, connection: Connection, thread: ThreadPoolExecutor) -> None:
+    def __init__(self, connection: Connection, thread: ThreadPoolExecutor, file: Path) -> None:
+        self._file, self._aside = file, asyncio.Semaphore(2)
         self._connection = connection
         self._thread = thread
         self._writes: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
@@ -29,6 +30,19 @@ class Database:
 
     async def read(self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kw: P.kwargs) -> T:
         return await asyncio.wrap_future(self._thread.submit(query, self._connection, *args, **kw))
+
+    async def read_aside(
+        self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kw: P.kwargs
+    ) -> T:
+        """For a query that may take seconds. On a connection of its own, no commit waits for it."""
+
+        def work() -> T:
+            with closing(sqlite3.connect(self._file, isolation_level=None)) as connection:
+                connection.execute("PRAGMA temp_store = MEMORY")
+                return query(connection, *args, **kw)
+
+        async with self._aside:
+            return await asyncio.to_thread(work)
 
     async def write(self, edit: Callable[Concatenate[Connection, P], T], *args: P.args, **kw: P.kwargs) -> T:
         """Returns once the edit is on disk. If it raises, nothing of it is kept."""
@@ -82,4 +96,4 @@ def open_database(folder: Path) -> Iterator[Database]:
             raise StateError(f"another hub is using the state folder {folder}") from None
         except (OSError, sqlite3.Error, StateError) as error:
             raise StateError(f"cannot open the state folder {folder} (server.state): {error}") from None
-        yield Database(connection, stack.enter_context(ThreadPoolExecutor(1, "database")))
+        yield Database(connection, stack.enter_context(ThreadPoolExecutor(1, "database")), folder / "hub.db")

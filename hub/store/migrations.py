@@ -113,6 +113,44 @@ MIGRATIONS = (
     ) WITHOUT ROWID;
     CREATE INDEX shares_by_reader ON shares (reader);
     """,
+    """
+    CREATE TABLE usage (
+        id TEXT NOT NULL,  -- a run's, or an imported job's
+        part INTEGER NOT NULL,  -- from 0, one for each type of its GPUs
+        gpu_type TEXT,
+        gpus INTEGER NOT NULL,
+        user TEXT NOT NULL,
+        team TEXT,
+        pool TEXT NOT NULL,
+        queued_at REAL NOT NULL,
+        began_at REAL NOT NULL,
+        until REAL NOT NULL,  -- infinite for up to now
+        outcome TEXT,
+        PRIMARY KEY (id, part)
+    );
+    CREATE INDEX usage_by_end ON usage (until);
+    INSERT INTO usage
+        SELECT id, 0, json_extract(record, '$.job.gpu_type'),
+               (SELECT coalesce(sum(json_extract(value, '$.gpus')), 0) FROM json_each(record, '$.job.ranks')),
+               json_extract(record, '$.key.user'), json_extract(record, '$.job.team'),
+               json_extract(record, '$.job.pool'), json_extract(record, '$.created_at'),
+               json_extract(record, '$.admitted_at'), coalesce(ended_at, 9e999),
+               CASE WHEN ended_at NOTNULL THEN state END
+        FROM runs WHERE json_extract(record, '$.admitted_at') NOTNULL;
+
+    CREATE TABLE imported (
+        arrival INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,  -- the cluster, the job's id and its start
+        pool TEXT NOT NULL,
+        user TEXT NOT NULL,
+        running INTEGER NOT NULL,
+        record TEXT NOT NULL
+    );
+    CREATE INDEX imported_running ON imported (pool) WHERE running;
+    CREATE INDEX imported_by_user ON imported (user, arrival);
+    CREATE TABLE syncs (pool TEXT PRIMARY KEY, listed_at REAL, history_until REAL);
+    CREATE TABLE missed (pool TEXT NOT NULL, since REAL NOT NULL, until REAL NOT NULL);
+    """,
 )
 
 

@@ -7,6 +7,8 @@ from pydantic import TypeAdapter
 
 from hub.model.job import SessionKey
 from hub.model.run import Run, State
+from hub.model.usage import use_of
+from hub.store import usage
 from hub.store.database import Connection
 
 _RECORD = TypeAdapter(Run)
@@ -23,6 +25,10 @@ def save(db: Connection, run: Run) -> None:
     update = "UPDATE runs SET state = ?, settled = ?, ended_at = ?, record = ? WHERE id = ?"
     if not db.execute(update, values).rowcount:
         _insert(db, run, values)
+    elif not run.admitted_at:
+        usage.forget(db, run.id)  # it may have been turned back
+    if use := use_of(run):
+        usage.put(db, use)
     db.execute(
         """UPDATE sessions SET state = ?1, pool = coalesce(?2, pool)
            WHERE id = ?3 AND stamp = ?4 AND (state != ?1 OR pool IS NOT coalesce(?2, pool))""",

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from hub.model.job import NAME_RULE
 from hub.sessions.facade import Hub
 from hub.settings.wording import in_words
-from hub.web.api import accounts, catalog, cookies, files, logs, metrics, queue, sessions, sharing
+from hub.web.api import accounts, catalog, cookies, files, logs, metrics, queue, sessions, sharing, usage
 from hub.web.api.gate import OPENAPI_PATH, Gate
 from hub.web.api.parameters import PREFIX, TheHub, only_known_parameters
 from hub.web.api.sockets import SessionSockets
@@ -29,7 +29,8 @@ health = APIRouter(include_in_schema=False)
 ROUTERS = {
     "": [health, pages.router],
     PREFIX: [
-        part.router for part in (sessions, logs, metrics, files, sharing, queue, catalog, accounts, cookies)
+        part.router
+        for part in (sessions, logs, metrics, files, sharing, queue, usage, catalog, accounts, cookies)
     ],
 }
 

@@ -43,6 +43,8 @@ TABLE = {
     ("DELETE", SESSION): (None, 404, 204, 204),
     ("GET", "/api/v1/sessions"): (None, 200, 200, 200),
     ("GET", "/api/v1/cluster"): (None, 200, 200, 200),
+    ("GET", "/api/v1/usage"): (None, 200, 200, 200),
+    ("GET", "/api/v1/imported"): (None, 200, 200, 200),
     ("GET", "/api/v1/me"): (None, 200, 200, 200),
     ("POST", "/api/v1/tokens"): ({"user": "x"}, 403, 403, 201),
     ("GET", "/api/v1/tokens"): (None, 403, 403, 200),

@@ -18,7 +18,7 @@ def trainhub(hub, *words, **options):
 
 def test_a_restored_hub_has_all_that_was_there_and_settles_the_rest(site, ftp, tmp_path):
     hub, file = (
-        site.serve({"shared": True} if "nodes" in site.pool else {}, ftp={"url": ftp.url}),
+        site.serve(site.for_everyone, ftp={"url": ftp.url}),
         tmp_path / "hub.tar",
     )
     user = hub.api.as_user("7")
@@ -43,7 +43,7 @@ def test_a_restored_hub_has_all_that_was_there_and_settles_the_rest(site, ftp, t
     assert user.log() == START + b"trained\n" + DONE
     site.open()
     survivor = user.until("succeeded", "failed", session="/sessions/7/43")
-    if site.pool["backend"] == "kubernetes":
+    if site.pool["backend"] != "local":
         numbers = user.log(session="/sessions/7/43").split()[1:-1]
         assert (survivor["state"], numbers) == ("succeeded", [b"%d" % n for n in range(1, len(numbers) + 1)])
     else:

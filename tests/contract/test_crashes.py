@@ -80,7 +80,7 @@ class Stories:
 
 
 def test_a_kill_at_every_step(site, ftp):
-    """Locally each run meets one kill, so no recovery hides another. Pods are slow, so there it meets all."""
+    """Locally each run meets one kill, so no recovery hides another. In slower pools it meets all."""
     stories, tids = Stories(site, ftp), itertools.count(1)
     local = site.pool["backend"] == "local"
     for story in (

@@ -90,6 +90,7 @@ def test_a_private_repository_takes_a_stored_secret_that_the_job_never_sees(loca
     assert (b"\nprivate" in user.log(), b"sesame" in user.log()) == (True, False)
 
 
+@pytest.mark.planned_by_the_hub
 def test_roles_have_their_own_commands_and_sizes_and_the_others_addresses(site):
     show = 'echo "$HUB_ROLE.$HUB_ROLE_RANK $HUB_HOSTS_PS $HUB_HOSTS_WORKER"'
     roles = {

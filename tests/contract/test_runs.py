@@ -149,7 +149,7 @@ def test_scenario_6_two_gangs_that_each_need_all_gpus(site, backend):
     first = hub.join(1).start(site.gate(), on(4, 4))
     first.expect(10)
     second = hub.join(2).start("true", on(4, 4))
-    assert "8 GPUs" in second.expect(10, 11)["log"]
+    assert ("in Slurm" if site.pool["backend"] == "slurm" else "8 GPUs") in second.expect(10, 11)["log"]
     first.expect(12)
 
     assert len(site.ranks()) == len(site.ranks(backend.run_id(1))) == 2

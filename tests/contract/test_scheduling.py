@@ -3,6 +3,8 @@
 import time
 from datetime import datetime
 
+import pytest
+
 from tests.support.api import S
 from tests.support.waiting import until
 
@@ -15,6 +17,7 @@ def planned(api, session):
     return until(lambda: (found := api.ok("GET", session))["detail"] and found, "a reason to wait")
 
 
+@pytest.mark.planned_by_the_hub
 def test_scenario_11_only_the_short_run_goes_early_and_the_big_one_starts_by_its_estimate(site):
     api = site.serve().api
     api.submit(site.gate(), of(7, "busy"), gpus=4, time_limit=60)
@@ -38,6 +41,7 @@ def test_scenario_11_only_the_short_run_goes_early_and_the_big_one_starts_by_its
     assert api.until("succeeded", session=of(7, "long"))["started_at"] > started
 
 
+@pytest.mark.planned_by_the_hub
 def test_a_preempted_run_saves_its_work_and_comes_back_by_itself(site, backend):
     hub = site.serve(quotas={"gpus": 4})
     api, console = hub.api, hub.join()

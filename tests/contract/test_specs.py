@@ -8,7 +8,7 @@ SECRET = "hf_s3cr3t-$(id)'\nsecond-line"
 
 
 def test_a_secret_reaches_the_rank_and_shows_nowhere_else(site):
-    admin = site.serve({"shared": True} if site.pool["backend"] == "local" else {}).api
+    admin = site.serve(site.for_everyone).api
     api = admin.as_user("7")
     api.ok("PUT", "/secrets/HF_TOKEN", {"value": SECRET})
     admin.ok("PUT", "/secrets/HF_TOKEN", {"value": "another user's"})

@@ -7,7 +7,8 @@ import pytest
 
 from hub.model.job import SessionKey
 from hub.model.run import State
-from hub.store import consoles, outbox, runs
+from hub.model.usage import By, Period
+from hub.store import consoles, outbox, runs, usage
 from hub.store.database import open_database
 from hub.store.migrations import MIGRATIONS, migrate
 from tests.support.samples import KEY, running
@@ -56,4 +57,6 @@ async def test_format_1_opens_whole(tmp_path):
         assert (waiting.state, waiting.job.ranks[0].node) == (State.QUEUED, "node1")
         assert (await db.read(consoles.fields, waiting.key))["cmd"] == "echo waiting"
         assert b'"statusId":4' in (await db.read(outbox.oldest, "status", failed.key)).message
+        held = await db.read_aside(usage.totals, By.USER, [Period(0, failed.ended_at + 60)], {})
+        assert [(each.key, each.runs, each.outcomes["failed"]) for each in held] == [("7", 2, 1)]
         assert [run.id for run in await db.read(runs.unarchived)] == [failed.id, stopping.id]

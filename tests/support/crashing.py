@@ -23,6 +23,8 @@ from hub.local.pool import LocalPool
 from hub.logs.files import LogFile
 from hub.model.run import Run
 from hub.sessions.ledger import Ledger
+from hub.slurm.pool import SlurmPool
+from hub.slurm.rest import Rest
 from hub.store.database import Database
 
 KILLS, ALLOWANCE = Path("kills"), Path("allowance")
@@ -75,9 +77,11 @@ def describe_call(run, *rest):
 def instrument():
     around(Ledger, "_commit", describe_commit)
     around(Database, "write", lambda edit, *_: edit.__name__ != "_save" and edit.__name__)
-    for pool in (LocalPool, KubernetesPool):
+    for pool in (LocalPool, KubernetesPool, SlurmPool):
         for name in ("create", "observe", "launch", "is_working", "stop", "kill", "release", "remove_volume"):
             around(pool, name, describe_call)
+    for name in ("submit", "cancel"):
+        around(Rest, name, lambda _: "of a job")
     around(RunObjects, "_ensure", lambda _, wanted, *__: wanted["kind"])
     around(RunObjects, "delete", lambda path, *_: path.rpartition("/")[2])
     around(LogFile, "append", lambda data: "of a marker" if b"111" in data else "of output")

@@ -11,6 +11,7 @@ KUBECTL = Path(os.environ.get("TESTCLUSTER_CACHE", "/var/tmp/testcluster-cache")
 HELM = KUBECTL.parents[2] / "helm/bin/helm"
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 VSFTPD = shutil.which("vsftpd", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
+_SLURM = ("slurmctld", "slurmd", "slurmrestd", "slurmdbd", "munged", "mariadbd")
 
 
 def _cluster_is_up():
@@ -25,6 +26,10 @@ NEEDS = {
     "kubernetes": (_cluster_is_up, "run `scripts/testcluster up` (Debian, root, micromamba, cgroup v1)"),
     "helm": (HELM.exists, "run `scripts/testcluster install`"),
     "buildah": (lambda: shutil.which("buildah") and os.geteuid() == 0, "install buildah, and run as root"),
+    "slurm": (
+        lambda: os.geteuid() == 0 and all(shutil.which(each, path="/usr/sbin") for each in _SLURM),
+        "as root on Debian 12, run `scripts/testslurm install`",
+    ),
     "vsftpd": (lambda: VSFTPD and shutil.which("openssl"), "install vsftpd and openssl"),
     "openssl": (lambda: shutil.which("openssl"), "install openssl"),
     "chromium": (lambda: CHROMIUM, "install chromium"),

@@ -1,8 +1,10 @@
+import sqlite3
 from dataclasses import replace
 
 from hub.model import run as transitions
 from hub.model.job import Job, RankRequest, SessionKey, Submission
-from hub.store import runs
+from hub.store import runs, usage
+from hub.store.migrations import migrate
 
 KEY = SessionKey("7", "42")
 
@@ -35,3 +37,17 @@ def fill_with_sessions(db, count):
         its_job = job(spec={"command": "true", "labels": {"sweep": f"s{n // 50}", "lr": str(n % 50)}})
         key = SessionKey(f"u{n % 100}", f"t{n}")
         runs.save(db, replace(template, id=f"r{n}", session_id=f"s{n}", key=key, job=its_job))
+
+
+def new_database(file=":memory:"):
+    db = sqlite3.connect(file, isolation_level=None)
+    migrate(db)
+    return db
+
+
+def fill_usage(state, uses):
+    state.mkdir()
+    db = new_database(state / "hub.db")
+    for use in uses:
+        usage.put(db, use)
+    db.close()

@@ -1,4 +1,4 @@
-"""A hub with its pool, and what a test needs in order to treat both pools alike."""
+"""A hub with its pool, and what a test needs in order to treat all pools alike."""
 
 import os
 import signal
@@ -104,6 +104,39 @@ class LocalSite(Site):
         with suppress(OSError):
             if (pid := int((folder / "pid").read_text())) in processes_with(str(folder)):
                 os.kill(pid, signum)
+
+
+class SlurmSite(Site):
+    for_everyone = (("shared", True),)
+
+    def __init__(self, folder, backend, slurm):
+        super().__init__(folder, backend)
+        self.slurm, self.files = slurm, folder / "cluster"
+        self.pool = {**slurm.pool, "folder": self.files}
+
+    def __exit__(self, *error):
+        self.hub.kill()
+        self.slurm.clear()
+        super().__exit__(*error)
+
+    def log_beside_rank(self, run_id):
+        return self.ranks(run_id)[0] / "kept"
+
+    def ranks(self, run_id="*"):
+        return sorted(self.files.glob(f"*/runs/{run_id}/[0-9]*/[0-9]"))
+
+    def volumes(self):
+        return list(self.files.glob("*/volumes/*"))
+
+    def destroy(self, run_id, rank):
+        self.slurm.call("scancel", job := self.slurm.job_of(run_id))
+        self.slurm.await_state(job, "CANCELLED")
+
+    def has_exited(self, run_id):
+        return all(folder.with_suffix(".ended").exists() for folder in self.ranks(run_id))
+
+    def await_empty(self):
+        until(lambda: not self.slurm.jobs() and not list(self.files.glob("*/runs/*")), "the pool to be empty")
 
 
 class KubernetesSite(Site):

@@ -5,8 +5,9 @@ import time
 from contextlib import suppress
 
 PATIENCE = 90
+WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw5").removeprefix("gw")) % 6
 # Below the kernel's own range and the local pool's, and apart for each test process.
-_FIRST_PORT = 17000 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw5").removeprefix("gw")) % 6 * 500
+_FIRST_PORT = 17000 + WORKER * 500
 _PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 500))
 
 

@@ -114,6 +114,20 @@ interface RankGpus {
   }[];
 }
 
+interface Total {
+  key: string | null;
+  runs: number;
+  gpu_seconds: number;
+  started: number;
+  queue_seconds: number;
+  outcomes: Record<string, number>;
+}
+
+interface Usage {
+  items: Total[];
+  missed: { pool: string; since: string; until: string }[];
+}
+
 interface VolumeFile {
   name: string;
   size: number;

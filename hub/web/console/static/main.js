@@ -10,12 +10,14 @@ import { newRunPage } from "./pages/new-run.js";
 import { sessionPage } from "./pages/session.js";
 import { sessionsPage } from "./pages/sessions.js";
 import { signIn, signInPage } from "./pages/sign-in.js";
+import { usagePage } from "./pages/usage.js";
 
 /** @type {Map<string, [title: string, page: (visit: Visit) => Node | Promise<Node>]>} */
 const PAGES = new Map([
   ["sessions", ["Sessions", (visit) => (visit.path.length === 2 ? sessionPage(visit) : sessionsPage(visit))]],
   ["new", ["New run", newRunPage]],
   ["cluster", ["Cluster", clusterPage]],
+  ["usage", ["Usage", usagePage]],
 ]);
 const [header, offline, main] = /** @type {HTMLElement[]} */ ([...document.body.children]);
 

@@ -1,4 +1,4 @@
-// Line charts in SVG.
+// Charts in SVG.
 
 import { svg } from "./dom.js";
 import { figure } from "./format.js";
@@ -7,7 +7,7 @@ const [WIDTH, HEIGHT] = [360, 140];
 const [LEFT, RIGHT, TOP, BOTTOM] = [48, 14, 8, 20];
 
 /** About four round values within the range. @param {number} low @param {number} high @param {number} [least] step */
-export function ticks(low, high, least = 0) {
+function ticks(low, high, least = 0) {
   const rough = Math.max(least, (high - low) / 4);
   const unit = 10 ** Math.floor(Math.log10(rough));
   const step = unit * ([1, 2, 5].find((factor) => unit * factor >= rough * 0.8) ?? 10);
@@ -72,8 +72,29 @@ export function lineChart({ name, x: xName, points }, logarithmic, pointedAt, on
   );
 }
 
+/** @param {string} label @param {[name: string, value: number][]} columns @param {number} width in pixels */
+export function columnChart(label, columns, width) {
+  const [height, top] = [1.3 * HEIGHT, Math.max(...columns.map(([, value]) => value)) || 1];
+  const down = (/** @type {number} */ y) => TOP + (1 - y / top) * (height - TOP - BOTTOM);
+  const each = (width - LEFT - RIGHT) / columns.length;
+  const named = Math.ceil(70 / each);
+  return svg(
+    "svg",
+    { class: "chart", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label },
+    ticks(0, top).map((level) => gridLine(down(level), LEFT, width - RIGHT, figure(level))),
+    columns.map(([name, value], n) => [
+      svg(
+        "rect",
+        { x: LEFT + (n + 0.1) * each, y: down(value), width: 0.8 * each, height: down(0) - down(value) },
+        svg("title", {}, `${name}: ${figure(value)}`),
+      ),
+      n % named === 0 && svg("text", { x: LEFT + (n + 0.5) * each, y: height - 4, class: "middle" }, name),
+    ]),
+  );
+}
+
 /** @param {number} y @param {number} x1 @param {number} x2 @param {string} label */
-export function gridLine(y, x1, x2, label) {
+function gridLine(y, x1, x2, label) {
   return svg(
     "g",
     {},

@@ -11,13 +11,13 @@ from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
 from hub.model.errors import NotListening, Unavailable, describe
-from hub.pool.channels import Channel, Exit
+from hub.pool.channels import Channel, Exit, Opening
 
 _CHUNK = 2**18
 _PIPE = asyncio.subprocess.PIPE
 
 
-class _Streams:
+class Streams:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
 
@@ -38,7 +38,7 @@ class _Streams:
         return Exit(0, "")
 
 
-class _Process(_Streams):
+class _Process(Streams):
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         assert process.stdout and process.stdin
         super().__init__(process.stdout, process.stdin)
@@ -116,6 +116,12 @@ async def process(
                 pass
 
 
+def script_on(folder: Path, script: str, arguments: Sequence[str]) -> Opening:
+    """One of the hub's own scripts, with the folder as $1."""
+    command = "sh", "-c", script, "sh", str(folder), *arguments
+    return process(command, Path("/"), {"PATH": os.environ.get("PATH", os.defpath)})
+
+
 @asynccontextmanager
 async def terminal(
     command: Sequence[str], workdir: Path, variables: Mapping[str, str]
@@ -147,7 +153,7 @@ async def port(number: int) -> AsyncIterator[Channel]:
     except OSError:
         raise NotListening(f"nothing listens on port {number}") from None
     with closing(writer):
-        yield _Streams(reader, writer)
+        yield Streams(reader, writer)
 
 
 def _signal(child: asyncio.subprocess.Process, signum: int) -> None:

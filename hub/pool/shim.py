@@ -3,6 +3,7 @@
     python -I -S shim.py FOLDER COMMAND...
 
 It runs as a program of its own, once per rank, so it imports only a little of the standard library.
+Slurm's nodes run it too, with any Python from 3.9.
 """
 
 import _thread

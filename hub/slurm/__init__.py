@@ -1,0 +1,1 @@
+"""The Slurm pool, through slurmrestd and a shared folder, and the import of the cluster's other jobs."""

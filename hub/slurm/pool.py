@@ -1,0 +1,222 @@
+"""The QueueingPool protocol over a Slurm partition."""
+
+import json
+import os
+import time
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence, Set
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from hub.concurrency.together import until_one_fails
+from hub.logs.disk import punch_hole, remove_tree
+from hub.model.errors import Unavailable
+from hub.model.job import Job
+from hub.model.nodes import Need, Node
+from hub.model.run import Run, State
+from hub.pool import processes
+from hub.pool.channels import Opening
+from hub.pool.protocol import Granted, InLine, PoolEvents, RankView, Stage, Taken, TurnedBack
+from hub.pool.runner import RUNNER, runner_arguments
+from hub.settings.slurm import SlurmPoolSettings
+from hub.slurm import channels
+from hub.slurm.folder import SharedFolder, names_in, published_size, write_once
+from hub.slurm.ranks import Ranks, Up
+from hub.slurm.records import SlurmJob
+from hub.slurm.rest import Rest
+from hub.slurm.shape import needs_of
+from hub.slurm.submissions import FIRST_TRY, Submissions
+from hub.slurm.sync import Sync
+from hub.slurm.watch import Watch
+from hub.store.database import Database
+
+_LOOK_AGAIN = 0.1
+# A job whose ranks have all ended gets this long to end by itself, so that Slurm does not record a cancel.
+_WINDING_UP = 5.0
+
+
+class SlurmPool:
+    def __init__(
+        self, name: str, settings: SlurmPoolSettings, db: Database, teams_of: Callable[[str], Sequence[str]]
+    ) -> None:
+        self._settings, self._rest = settings, Rest(name, settings)
+        self._watch = Watch(name, settings, self._rest, db.hub_id)
+        # A pool without a folder takes no runs, so nothing is ever written to this one.
+        self._folder = SharedFolder(
+            (settings.folder or Path(os.devnull)) / f"{db.hub_id}-{name}", settings.cache
+        )
+        self._submissions = Submissions(settings, self._rest, self._watch, self._folder)
+        self._sync = Sync(name, settings, self._rest, self._watch, db, teams_of)
+        self._ranks: dict[str, tuple[str | None, Ranks]] = {}
+        self._released_at: dict[str, float] = {}
+        self._events: PoolEvents | None = None
+
+    @property
+    def most_runs(self) -> int:
+        return self._settings.most_jobs
+
+    async def serve(self, events: PoolEvents) -> None:
+        self._events = events
+        await until_one_fails(
+            self._watch.serve(events),
+            self._find_strays(events),
+            *([self._sync.serve()] if self._settings.sync else []),
+        )
+
+    async def close(self) -> None:
+        self._folder.close()
+        await self._rest.close()
+
+    def problem(self) -> str | None:
+        return self._watch.problem
+
+    def nodes(self) -> Sequence[Node]:
+        return self._watch.nodes
+
+    def used(self, ignoring: Set[str]) -> Taken:
+        return Taken(self._watch.used(ignoring), {})
+
+    def needs(self, job: Job) -> Sequence[Need]:
+        return needs_of(job, self._settings, self.nodes())
+
+    def is_rank_address(self, address: str) -> bool:
+        return False
+
+    async def enqueue(self, run: Run, avoided: Set[str]) -> InLine | Granted:
+        answer = await self._submissions.enqueue(run, avoided)
+        if answer == InLine(None):
+            self._look_again(run.id, FIRST_TRY)
+        return answer
+
+    async def extend(self, run: Run) -> None:
+        await self._submissions.extend(run)
+
+    async def create(self, run: Run) -> Sequence[str]:
+        if (job_id := await self._submissions.job_id(run.id)) is None:
+            raise TurnedBack("its folder on the shared file system is gone")
+        folder, plan = self._folder.of_run(run.id) / str(job_id), dict[str, Any]()
+        for rank, record in enumerate(run.ranks):
+            if record.node not in self._watch.by_name:
+                self._watch.require_sight()
+            known, own = self._watch.by_name.get(record.node), folder / str(rank)
+            node = plan.setdefault(
+                record.node, {"address": known.address if known else record.node, "ranks": []}
+            )
+            command = [
+                "sh",
+                str(folder.with_name(RUNNER.name)),
+                *runner_arguments(run.job, rank, str(own), f"{own}/note"),
+            ]
+            node["ranks"].append({"rank": rank, "gpus": run.job.ranks[rank].gpus, "command": command})
+        await self._folder.do(folder.mkdir, exist_ok=True)
+        await self._folder.do(write_once, folder / "plan", json.dumps(plan).encode())
+        return [str(job_id)] * len(run.ranks)
+
+    async def observe(self, run: Run) -> Sequence[RankView]:
+        ranks, job = self._ranks_of(run), await self._job(run)
+        if job and job.ended and not run.placed:
+            raise TurnedBack(f"its Slurm job {job.id} ended before the ranks had started")
+        await self._folder.do(ranks.read)
+        views = ranks.views(job, self._watch.asked_at)
+        if run.state is State.STOPPING or not ranks.is_settled:
+            self._look_again(run.id, _LOOK_AGAIN)
+        return views
+
+    def environment(self, run: Run, rank: int) -> Mapping[str, str]:
+        (master_port, notebook_port), devices = self._up(run, 0).ports, self._up(run, rank).devices
+        return {
+            **self._folder.layout.variables(run, self._folder.of_rank(run, rank)),
+            **({"HUB_NOTEBOOK_PORT": str(notebook_port)} if run.job.kind == "debug" else {}),
+            **({} if devices is None else {"CUDA_VISIBLE_DEVICES": devices}),
+            "MASTER_PORT": str(master_port),
+        }
+
+    async def launch(self, run: Run, rank: int, stage: Stage, script: str) -> None:
+        await self._leave(run, rank, stage, script)
+
+    def follow(self, run: Run, rank: int, offset: int) -> AsyncGenerator[bytes]:
+        ranks = self._ranks_of(run)
+        return self._folder.follow(self._folder.of_rank(run, rank), offset, lambda: ranks.lost)
+
+    async def log_size(self, run: Run, rank: int) -> int:
+        return await self._folder.do(published_size, self._folder.of_rank(run, rank))
+
+    async def discard_log(self, run: Run, rank: int, start: int, end: int) -> None:
+        await self._folder.do(punch_hole, self._folder.of_rank(run, rank) / "kept", start, end)
+
+    def execute(self, run: Run, rank: int, script: str, *arguments: str, terminal: bool = False) -> Opening:
+        words = "sh", "-c", script, "sh", str(self._folder.of_rank(run, rank)), *arguments
+        return channels.command(self._up(run, rank), words, terminal)
+
+    def execute_in_folder(self, run: Run, rank: int, script: str, *arguments: str) -> Opening:
+        return processes.script_on(self._folder.of_rank(run, rank), script, arguments)
+
+    def execute_beside(self, run: Run, rank: int, script: str) -> Opening:
+        return self.execute_in_folder(run, rank, script)
+
+    def execute_on_volume(self, run: Run, script: str, *arguments: str) -> Opening:
+        return processes.script_on(self._folder.layout.volumes / run.session_id, script, arguments)
+
+    def connect(self, run: Run, rank: int, port: int) -> Opening:
+        return channels.port(self._up(run, rank), port)
+
+    async def is_working(self, run: Run, rank: int) -> bool:
+        return "code" not in await self._folder.do(names_in, self._folder.of_rank(run, rank))
+
+    async def stop(self, run: Run, rank: int) -> None:
+        await self._leave(run, rank, "stop")
+
+    async def kill(self, run: Run, rank: int) -> None:
+        await self._leave(run, rank, "kill")
+
+    async def release(self, run_id: str) -> bool:
+        if live := await self._submissions.live_jobs(run_id):
+            await self._cancel(run_id, live)
+            return False
+        if self._settings.folder:
+            await self._folder.do(remove_tree, self._folder.of_run(run_id))
+        self._ranks.pop(run_id, None)
+        self._released_at.pop(run_id, None)
+        return True
+
+    async def remove_volume(self, session_id: str) -> None:
+        await self._folder.do(remove_tree, self._folder.layout.volumes / session_id)
+
+    async def _cancel(self, run_id: str, jobs: Sequence[SlurmJob]) -> None:
+        if run_id not in self._released_at:
+            self._released_at[run_id] = time.monotonic()
+            self._watch.hurry()
+        winding_up = run_id in self._ranks and self._ranks[run_id][1].have_all_ended
+        if not winding_up or time.monotonic() > self._released_at[run_id] + _WINDING_UP:
+            for job in jobs:
+                if job.state != "COMPLETING":
+                    await self._rest.cancel(job.id)
+        self._look_again(run_id, _WINDING_UP)
+
+    async def _find_strays(self, events: PoolEvents) -> None:
+        with suppress(OSError, Unavailable):
+            for run_id in await self._folder.do(names_in, self._folder.layout.runs):
+                events.run_changed(run_id)
+
+    async def _job(self, run: Run) -> SlurmJob | None:
+        with suppress(Unavailable):
+            return await self._watch.job(run.id, int(run.ranks[0].uid or 0))
+        return None
+
+    async def _leave(self, run: Run, rank: int, name: str, text: str = "") -> None:
+        await self._folder.do(write_once, self._folder.of_rank(run, rank) / name, text.encode())
+
+    def _ranks_of(self, run: Run) -> Ranks:
+        job_id = run.ranks[0].uid
+        if run.id not in self._ranks or self._ranks[run.id][0] != job_id:
+            self._ranks[run.id] = job_id, Ranks(self._folder.of_rank(run, 0).parent, len(run.ranks))
+        return self._ranks[run.id][1]
+
+    def _up(self, run: Run, rank: int) -> Up:
+        if (up := self._ranks_of(run).up.get(rank)) is None:
+            raise Unavailable(f"the hub has not heard from rank {rank} yet")
+        return up
+
+    def _look_again(self, run_id: str, delay: float) -> None:
+        if self._events:
+            self._events.look_again(run_id, delay)

@@ -1,0 +1,112 @@
+"""The hub's picture of the cluster. Slurm sends no events, so all its jobs are polled, in one call."""
+
+import asyncio
+import time
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence, Set
+from contextlib import suppress
+from typing import NoReturn
+
+from hub.concurrency.retry import Retry
+from hub.model.errors import AlreadyReported, Unavailable, describe
+from hub.model.nodes import GPUS, Node, Resources
+from hub.pool.protocol import PoolEvents
+from hub.settings.slurm import SlurmPoolSettings
+from hub.slurm.records import FORGOTTEN, Partition, SlurmJob, SlurmNode
+from hub.slurm.rest import Rest
+
+_SHORTEST_PAUSE = 0.1
+
+
+class Watch:
+    def __init__(self, name: str, settings: SlurmPoolSettings, rest: Rest, hub_id: str) -> None:
+        self._name, self._settings, self._rest = name, settings, rest
+        self._prefix = f"trainhub-{hub_id}-"
+        self._own: Mapping[str, Sequence[SlurmJob]] = {}
+        self._pause, self._hurried = settings.poll, asyncio.Event()
+        self.problem: str | None = "Slurm has not answered yet"
+        self.asked_at = 0.0  # when the call began that gave `jobs`
+        self.jobs: Sequence[SlurmJob] = ()
+        self.nodes: Sequence[Node] = ()
+        self.by_name: Mapping[str, SlurmNode] = {}
+        self.partition: Partition | None = None
+
+    def job_name(self, run_id: str) -> str:
+        return self._prefix + run_id
+
+    def is_own(self, job: SlurmJob) -> bool:
+        return job.name.startswith(self._prefix)
+
+    def jobs_of(self, run_id: str) -> Sequence[SlurmJob]:
+        return self._own.get(run_id, ())
+
+    def require_sight(self) -> None:
+        if self.problem:
+            raise AlreadyReported(self.problem)
+
+    def hurry(self) -> None:
+        """Something is about to change, so poll sooner for a while."""
+        self._pause = _SHORTEST_PAUSE
+        self._hurried.set()
+
+    async def job(self, run_id: str, job_id: int) -> SlurmJob:
+        """The list may be old or short. A job is forgotten only when Slurm says so of that very job."""
+        self.require_sight()
+        job = next((job for job in self.jobs_of(run_id) if job.id == job_id), None) or await self._rest.job(
+            job_id
+        )
+        return job if job.name == self.job_name(run_id) else SlurmJob(job_id, FORGOTTEN)
+
+    def used(self, ignoring: Set[str]) -> dict[str, Resources]:
+        own = Counter[str]()
+        for job in (job for run_id in ignoring for job in self.jobs_of(run_id) if job.state == "RUNNING"):
+            own.update(dict.fromkeys(job.node_names, gpus_per_node(job)))
+        return {name: {GPUS: max(0, node.gpus_used - own[name])} for name, node in self.by_name.items()}
+
+    async def serve(self, events: PoolEvents) -> NoReturn:
+        retry = Retry(f"polling the pool {self._name}", longest=self._settings.poll)
+        while True:
+            before, seen = self._own, (self.problem, self.nodes)
+            try:
+                await self.refresh()
+            except Exception as error:
+                self.problem, self._pause = describe(error), retry.failed(error)
+            else:
+                retry.succeeded()
+            for run_id in before.keys() | self._own.keys():
+                if before.get(run_id) != self._own.get(run_id) or self.problem != seen[0]:
+                    events.run_changed(run_id)
+            if seen != (self.problem, self.nodes):
+                events.capacity_changed()
+            await self._rest_a_while()
+
+    async def refresh(self) -> None:
+        began, jobs = time.time(), await self._rest.jobs()
+        partitions, nodes = await self._rest.partitions(), await self._rest.nodes()
+        wanted = self._settings.partition
+        self.partition = next((p for p in partitions if (p.name == wanted if wanted else p.is_default)), None)
+        if self.partition is None and self._settings.submit:
+            raise Unavailable(
+                f"pools.{self._name}.partition: Slurm has no {wanted or 'default'} partition;"
+                f" it has {', '.join(each.name for each in partitions) or 'none'}"
+            )
+        within = self.partition.name if self.partition and self._settings.submit else wanted
+        self.by_name = {each.node.name: each for each in nodes if within in (None, *each.partitions)}
+        if (listed := tuple(each.node for each in self.by_name.values())) != self.nodes:
+            self.nodes = listed
+        own = defaultdict(list)
+        for job in filter(self.is_own, jobs):
+            own[job.name.removeprefix(self._prefix)].append(job)
+        self._own, self.jobs, self.asked_at, self.problem = dict(own), jobs, began, None
+
+    async def _rest_a_while(self) -> None:
+        pause, self._pause = self._pause, min(self._settings.poll, 1.5 * self._pause)
+        await asyncio.sleep(_SHORTEST_PAUSE)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(pause - _SHORTEST_PAUSE):
+                await self._hurried.wait()
+        self._hurried.clear()
+
+
+def gpus_per_node(job: SlurmJob) -> int:
+    return sum(job.gpus.values()) // max(1, len(job.node_names))
