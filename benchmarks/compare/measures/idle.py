@@ -36,7 +36,6 @@ def footprint(bench: Bench) -> Iterator[Row]:
     theirs = None
     if bench.with_ray:
         with ray.serving() as head:
-            first_line_time(head)
             time.sleep(_SETTLING)
             theirs = pss(head.pids())
     yield Row("Idle memory, local pool", "MiB", memory, "Ray", theirs, fraction_of_ray(8))

@@ -7,7 +7,7 @@ from benchmarks.compare.servers import hub, ray
 from benchmarks.compare.servers.kubernetes import BareCluster
 from benchmarks.compare.servers.raw import RawServer
 from benchmarks.compare.table import Row, fraction_of_ray, within
-from benchmarks.compare.trials import Delays, Server, delays, first_line_time
+from benchmarks.compare.trials import Delays, Server, delays
 from tests.support.cluster import Namespace
 
 LINES = 1000
@@ -29,7 +29,6 @@ def local(bench: Bench) -> Iterator[Row]:
     theirs = None
     if bench.with_ray:
         with ray.serving() as head:
-            first_line_time(head)
             theirs = delays(head, bench.folder, bench.sized(LINES))
     what = "Print to viewer, local pool"
     yield Row(f"{what}, median", "ms", ours.median, "Ray", theirs and theirs.median)

@@ -24,7 +24,6 @@ def local(bench: Bench) -> Iterator[Row]:
     theirs = None
     if bench.with_ray:
         with ray.serving() as head:
-            first_line_time(head)  # its first job also starts its job agent's machinery
 
             def after_a_rest() -> float:
                 time.sleep(2)  # in which it clears away the last job, and may start a spare worker

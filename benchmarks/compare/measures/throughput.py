@@ -11,7 +11,7 @@ from benchmarks.compare.servers import hub, ray
 from benchmarks.compare.servers.kubernetes import BareCluster
 from benchmarks.compare.servers.raw import RawServer
 from benchmarks.compare.table import Row, Target, fraction_of_ray
-from benchmarks.compare.trials import Server, delivery_time, first_line_time, staged
+from benchmarks.compare.trials import Server, delivery_time, staged
 from tests.support.cluster import Namespace
 
 VIEWERS = 20
@@ -29,7 +29,6 @@ def _cost(bench: Bench, server: Server, flood: Flood, *groups: Callable[[], list
 def _ray_cost(bench: Bench, flood: Flood) -> list[float]:
     """Ray is not charged for what it burns anyway while it is idle."""
     with ray.serving() as head:
-        first_line_time(head)
         time.sleep(2)
         daemons = head.pids()
         before = cpu_seconds(daemons)

@@ -3,6 +3,7 @@
 import itertools
 import sqlite3
 import tempfile
+from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -22,18 +23,37 @@ from tests.support.site import KubernetesSite, LocalSite, Site
 USER = 7  # a number, so that a classic console can join the same sessions
 
 
+class _Decoder:
+    """Parses a frame once for all viewers that get the same bytes, or the viewers would limit the rate."""
+
+    _KEPT = 256
+
+    def __init__(self) -> None:
+        self._recent: OrderedDict[bytes, tuple[bytes, dict[str, Any], bytes]] = OrderedDict()
+
+    def decode(self, message: bytes) -> tuple[dict[str, Any], bytes]:
+        """The frame, and its part of the log."""
+        key = message[:128]  # hashing it all would cost nearly as much as parsing it
+        if (known := self._recent.get(key)) is None or known[0] != message:
+            frame = orjson.loads(message)
+            known = self._recent[key] = message, frame, frame.pop("text", "").encode()
+            if len(self._recent) > self._KEPT:
+                self._recent.popitem(last=False)
+        return known[1:]
+
+
 class StreamViewer(SocketViewer):
-    offset = 0
+    def __init__(self, websocket: WebSocket, decoder: _Decoder) -> None:
+        super().__init__(websocket)
+        self._decoder, self.offset = decoder, 0
 
     def log_in(self, message: bytes) -> bytes:
-        frame = orjson.loads(message)
-        if frame["type"] == "gap" or (frame["type"] == "end" and frame["state"] != "succeeded"):
+        frame, log = self._decoder.decode(message)
+        if frame["type"] == "log":
+            self.offset = frame["end"]
+        elif frame["type"] == "gap" or (frame["type"] == "end" and frame["state"] != "succeeded"):
             raise BadLog(f"the stream broke off: {frame}")
-        if frame["type"] != "log":
-            return b""
-        self.offset = frame["end"]
-        text: str = frame["text"]
-        return text.encode()
+        return log
 
 
 class HubServer:
@@ -41,7 +61,7 @@ class HubServer:
         self.site, self.hub, self.api = site, site.hub, site.hub.api
         self.spec: dict[str, Any] = {}  # for every job
         self.task = 0  # the latest
-        self._tasks = itertools.count(1)
+        self._tasks, self._decoder = itertools.count(1), _Decoder()
 
     @property
     def pid(self) -> int:
@@ -63,7 +83,7 @@ class HubServer:
         path = f"/api/v1/sessions/{USER}/{task}/stream?ranks=0" + (
             f"&run=1&from=0:{offset}" if offset else ""
         )
-        return StreamViewer(WebSocket(connect(self.hub.port), path, self.api.authorization))
+        return StreamViewer(WebSocket(connect(self.hub.port), path, self.api.authorization), self._decoder)
 
     def submit(self, command: str, viewers: int = 1) -> list[StreamViewer]:
         task = self.start(command)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from benchmarks.compare import processes
 from benchmarks.compare.isolation import require_only_loopback
+from benchmarks.compare.trials import first_line_time
 from benchmarks.compare.viewers import SocketViewer
 from benchmarks.compare.wire import PATIENCE, WebSocket, connect
 from tests.support.hub import clean_environment
@@ -22,16 +23,20 @@ from tests.support.waiting import until
 
 VERSION = "2.61.0"
 VENV = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "trainhub", f"ray-{VERSION}")
-_PORT = 8265
+_PORT, _AGENT_PORT = 8265, 8266  # the agent's own default is one that an outgoing connection may take
 
 
 def install() -> None:
     if not (VENV / "installed").exists():
         print(f"Installing Ray {VERSION} into {VENV} ...", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "venv", "--clear", VENV], check=True)
-        pip = [VENV / "bin/python", "-m", "pip", "install", "--quiet", f"ray[default]=={VERSION}"]
+        pip = [str(VENV / "bin/python"), "-m", "pip", "install", "--quiet", f"ray[default]=={VERSION}"]
         subprocess.run(pip, check=True, stdout=sys.stderr, env=clean_environment())
         (VENV / "installed").touch()
+
+
+class _Refused(Exception):
+    pass
 
 
 class RayServer:
@@ -45,13 +50,14 @@ class RayServer:
     def submit(self, command: str, viewers: int = 1) -> list[SocketViewer]:
         status, body = self._call("POST", "/api/jobs/", json.dumps({"entrypoint": command}))
         if status != 200:
-            raise RuntimeError(f"Ray refused a job: {status} {body!r}")
+            raise _Refused(f"Ray refused a job: {status} {body!r}")
         path = f"/api/jobs/{json.loads(body)['submission_id']}/logs/tail"
         return [SocketViewer(WebSocket(connect(_PORT), path, self._headers)) for _ in range(viewers)]
 
-    def is_up(self) -> bool:
-        with suppress(OSError):
-            return self._call("GET", "/api/jobs/")[0] == 200
+    def runs_a_job(self) -> bool:
+        """Its routes answer before its agent does. This first job is slower too, and so is not measured."""
+        with suppress(OSError, _Refused):
+            return bool(first_line_time(self))
         return False
 
     def _call(self, method: str, path: str, body: str | None = None) -> tuple[int, bytes]:
@@ -73,9 +79,10 @@ def serving() -> Iterator[RayServer]:
         "RAY_AUTH_TOKEN": token,
     }
     options = ["--head", "--block", "--disable-usage-stats", "--node-ip-address=127.0.0.1"]
+    options += [f"--dashboard-port={_PORT}", f"--dashboard-agent-listen-port={_AGENT_PORT}"]
     with (home / "out").open("wb") as output:
         launcher = subprocess.Popen(
-            [VENV / "bin/ray", "start", *options, f"--dashboard-port={_PORT}", f"--temp-dir={home}"],
+            [VENV / "bin/ray", "start", *options, f"--temp-dir={home}"],
             env=variables,
             cwd=home,
             stdout=output,
@@ -83,7 +90,7 @@ def serving() -> Iterator[RayServer]:
         )
     server = RayServer(launcher.pid, token)
     try:
-        until(lambda: launcher.poll() is not None or server.is_up(), "Ray")
+        until(lambda: launcher.poll() is not None or server.runs_a_job(), "Ray")
         if launcher.poll() is not None:
             raise RuntimeError(f"Ray did not start: {(home / 'out').read_text()[-2000:]}")
         yield server
