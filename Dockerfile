@@ -1,4 +1,4 @@
-# Any image with Python 3.11 or newer and pip 22.3 or newer.
+# Any image with pip 22.3 or newer, and Python 3.11 or newer (3.11.4 for `trainhub restore`).
 ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS build
