@@ -17,6 +17,7 @@ from hub.model.run import Run
 from hub.pool.protocol import Pool
 from hub.sessions.access import Access
 from hub.sessions.accounting import Accounting
+from hub.sessions.audit import Audit
 from hub.sessions.capture import Allowance
 from hub.sessions.changes import Changes
 from hub.sessions.driver import Surroundings
@@ -30,6 +31,7 @@ from hub.sessions.inputs import Inputs
 from hub.sessions.janitor import Janitor
 from hub.sessions.ledger import Ledger
 from hub.sessions.metrics import Metrics
+from hub.sessions.monitoring import Monitoring
 from hub.sessions.overview import Overview
 from hub.sessions.reaching import Reaching
 from hub.sessions.reconciler import Reconciler
@@ -71,11 +73,14 @@ async def assemble(
     around = Surroundings(
         ledger, logs, vault, environments, uploads, idleness, remarks, allowance, limits.time_limit_warning
     )
+    overview = Overview(db, ledger, admission, pools, logs, remarks, roster)
     hub = Hub(
         settings=settings,
         sessions=Sessions(settings, db, ledger, pools, Inputs(db, vault, uploads, sharing), janitor, room),
         steering=Steering(settings, db, ledger, admission, pools),
-        overview=Overview(db, ledger, admission, pools, logs, remarks, roster),
+        overview=overview,
+        audit=Audit(db),
+        monitoring=Monitoring(db, ledger, overview, logs, settings),
         accounting=Accounting(db),
         changes=Changes(ledger),
         metrics=Metrics(logs),

@@ -1,7 +1,6 @@
 """What a long-running command does with its process: the loop, signals, limits and the log."""
 
 import asyncio
-import logging
 import resource
 import signal
 import sys
@@ -11,6 +10,8 @@ from typing import Any, TypeVar
 
 import uvloop
 
+from hub.cli.log_formats import start_logging
+
 T = TypeVar("T")
 
 _OPEN_FILES = 65536
@@ -18,10 +19,9 @@ _SWITCH_INTERVAL = 0.0005  # a log line needs the interpreter several times, and
 _DISK_THREADS = 16  # so that a few slow fsyncs delay no other log's writes
 
 
-def run_until_signalled(work: Coroutine[Any, Any, T], log_level: str) -> T | None:
+def run_until_signalled(work: Coroutine[Any, Any, T], log_level: str, as_json: bool = False) -> T | None:
     """SIGINT and SIGTERM cancel the work, and then the result is None."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("hub").setLevel(log_level)
+    start_logging(log_level, as_json)
     sys.setswitchinterval(_SWITCH_INTERVAL)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < _OPEN_FILES:

@@ -27,7 +27,11 @@ def serve(config: Path | None, new_admin_token: bool) -> None:
     from hub.cli.process import run_until_signalled
     from hub.cli.serving import serve_for_ever
 
-    run_until_signalled(serve_for_ever(settings, new_admin_token), log_level="INFO")
+    run_until_signalled(
+        serve_for_ever(settings, new_admin_token),
+        log_level="INFO",
+        as_json=settings.server.log_format == "json",
+    )
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""Who has used what."""
+"""Who has used what, and who did what."""
 
 import csv
 import sys
@@ -73,6 +73,26 @@ def imported(user: str | None, limit: int, as_json: bool) -> None:
     print_items(rows, as_json, "No jobs have been imported.")
 
 
+@click.command()
+@click.option("--actor", help="Only what this user did.")
+@click.option("--user", help="Only what was done to this user's things.")
+@click.option("--task", help="Only to sessions of this task.")
+@click.option("--action", help="Only this action, such as start, stop or delete.")
+@click.option("-n", "--limit", type=click.IntRange(1, 1000), default=50, show_default=True)
+@as_json
+def audit(as_json: bool, **query: str | int | None) -> None:
+    """List who started, stopped, deleted or changed what, newest first."""
+    from hub.cli.tables import print_items
+
+    items = connect().request("GET", "audit", query=query)["items"]
+    shown = ("at", "actor", "address", "action", "user", "task", "run", "detail")
+    print_items(
+        items if as_json else [{key: each[key] for key in shown} for each in items],
+        as_json,
+        "Nothing is recorded.",
+    )
+
+
 def _for_people(total: dict[str, Any]) -> list[object]:
     wait = show_duration(total["queue_seconds"] / total["started"]) if total["started"] else None
     outcomes = (total["outcomes"][each] for each in ("succeeded", "failed", "stopped"))
@@ -98,4 +118,4 @@ def _as_text(cell: str) -> str:
     return ";".join(f"'{part}" if part.lstrip(' "').startswith(_FORMULA_STARTS) else part for part in parts)
 
 
-COMMANDS = [usage, imported]
+COMMANDS = [usage, imported, audit]

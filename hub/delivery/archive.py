@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from hub.concurrency.retry import Retry
+from hub.concurrency.subject import subject
 from hub.concurrency.together import heed_cancellation, together
 from hub.concurrency.workqueue import WorkQueue
 from hub.delivery.ftp import FtpConnection, tls_context
@@ -82,6 +83,7 @@ class Archive:
         if pending is None or rank not in pending.unfinished:
             return
         run, log = pending.run, self._logs.get(run_id, rank)
+        subject.set(run.identity)
         if log.size or run.ended:
             async with self._connection() as ftp:
                 caught_up = await self._extend(ftp, run, rank, log)

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
+from hub.concurrency.subject import subject
 from hub.concurrency.workqueue import WorkQueue
 from hub.model.job import SessionKey
 from hub.model.run import Run
@@ -49,6 +50,7 @@ class Courier:
             await self._work.run()
 
     async def _deliver_next(self, key: SessionKey) -> None:
+        subject.set({"user": key.user, "task": key.task})
         if letter := await self._db.read(outbox.oldest, self._channel.name, key):
             doubt = await self._channel.deliver(key, letter.message)
             await self._db.write(outbox.remove, letter.id)

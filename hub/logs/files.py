@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from pathlib import Path
 from weakref import WeakValueDictionary, finalize
@@ -19,8 +19,8 @@ END_BYTES = 2**16
 class LogFile:
     """A rank's raw bytes. `size` is also the position from which its capture resumes."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, on_append: Callable[[int], None] = lambda _: None) -> None:
+        self.path, self._on_append = path, on_append
         self.grown = Signal()
         self.arrivals = Arrivals(path.with_suffix(".times"))
         self._fd: int | None = None
@@ -32,6 +32,7 @@ class LogFile:
     async def append(self, data: bytes) -> None:
         await asyncio.to_thread(self._write, self._descriptor(create=True), data, self.size)
         self.size += len(data)
+        self._on_append(len(data))
         self.grown.fire()
 
     async def read(self, offset: int, limit: int) -> bytes:
@@ -89,14 +90,17 @@ class LogFolder:
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(mode=0o700, exist_ok=True)
-        self._folder = folder
+        self._folder, self.written = folder, 0
         self._open: WeakValueDictionary[tuple[str, int], LogFile] = WeakValueDictionary()
 
     def get(self, run_id: str, rank: int) -> LogFile:
         log = self._open.get((run_id, rank))
         if log is None:
-            log = self._open[run_id, rank] = LogFile(self._folder / run_id / f"{rank}.log")
+            log = self._open[run_id, rank] = LogFile(self._folder / run_id / f"{rank}.log", self._count)
         return log
 
     async def remove(self, run_id: str) -> None:
         await asyncio.to_thread(remove_tree, self._folder / run_id)
+
+    def _count(self, written: int) -> None:
+        self.written += written

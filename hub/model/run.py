@@ -109,6 +109,11 @@ class Run:
     freed_at: float | None = None  # when its last rank ended, which the hub may have learnt only much later
 
     @property
+    def identity(self) -> dict[str, object]:
+        """For the hub's own log."""
+        return {"user": self.key.user, "task": self.key.task, "run": self.number, "run_id": self.id}
+
+    @property
     def in_line_since(self) -> float:
         return self.history.since if self.history else self.created_at
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from hub.concurrency.signal import Signal
 from hub.logs.disk import write_private
+from hub.model.deed import Deed
 from hub.model.errors import Forbidden, NotFound, NotSignedIn
 from hub.model.job import SessionKey
 from hub.settings.auth import AuthSettings
@@ -36,6 +37,13 @@ class Caller:
     on_loopback: bool
     token_id: str | None = None
     expires_at: float | None = None
+    address: str | None = None
+
+    def deed(
+        self, action: str, key: SessionKey | None = None, detail: str = "", user: str | None = None
+    ) -> Deed:
+        user, task = (key.user, key.task) if key else (user, None)
+        return Deed(action, self.user, self.token_id, self.address, user, task, detail=detail)
 
     def owns(self, key: SessionKey) -> bool:
         return self.privileged or self.user == key.user
@@ -78,19 +86,29 @@ def jwt_checker(settings: AuthSettings) -> "JwtChecker | None":
 class Access:
     def __init__(self, db: Database, settings: AuthSettings) -> None:
         self._db, self._jwts = db, jwt_checker(settings)
+        self._known: dict[str, TokenRecord] = {}
         self._revoked: set[str] = set()
         self._revocation = Signal()
 
-    async def sign_in(self, token: str, on_loopback: bool) -> Caller:
+    async def sign_in(self, token: str, on_loopback: bool, address: str | None = None) -> Caller:
         if self._jwts and not token.startswith(_PREFIX):
             user, admin, expires_at = self._jwts.check(token)
-            return Caller(user, admin, on_loopback, expires_at=expires_at)
-        record = await self._db.read(tokens.find, token)
+            return Caller(user, admin, on_loopback, expires_at=expires_at, address=address)
+        record = await self._record_of(token)
         if record is None:
             raise NotSignedIn("the token is not valid")
         if record.expires_at is not None and record.expires_at <= time.time():
             raise NotSignedIn("the token has expired")
-        return Caller(record.user, record.admin, on_loopback, record.id, record.expires_at)
+        return Caller(record.user, record.admin, on_loopback, record.id, record.expires_at, address)
+
+    async def _record_of(self, token: str) -> TokenRecord | None:
+        """Remembered, since the database's thread may be waiting for an fsync."""
+        digest = tokens.digest_of(token)
+        record = self._known.get(digest) or await self._db.read(tokens.find, digest)
+        if record is None or record.id in self._revoked:
+            return None
+        self._known[digest] = record
+        return record
 
     async def check_still_valid(self, caller: Caller) -> None:
         """For a caller that signed in earlier, perhaps before a restart."""

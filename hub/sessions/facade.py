@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from hub.delivery.webhooks import PersonalWebhooks
 from hub.sessions.access import Access
 from hub.sessions.accounting import Accounting
+from hub.sessions.audit import Audit
 from hub.sessions.changes import Changes
 from hub.sessions.files import Files
 from hub.sessions.gpus import GpuReadings
 from hub.sessions.metrics import Metrics
+from hub.sessions.monitoring import Monitoring
 from hub.sessions.overview import Overview
 from hub.sessions.reaching import Reaching
 from hub.sessions.service import Sessions
@@ -26,6 +28,8 @@ class Hub:
     sessions: Sessions
     steering: Steering
     overview: Overview
+    audit: Audit
+    monitoring: Monitoring
     accounting: Accounting
     changes: Changes
     metrics: Metrics

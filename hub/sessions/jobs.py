@@ -19,7 +19,7 @@ from hub.settings.limits import LimitSettings
 from hub.settings.pools import KubernetesPoolSettings
 from hub.settings.profiles import Profile
 from hub.settings.root import Settings
-from hub.settings.section import suggest
+from hub.settings.section import check_known
 
 _NAME_PREFIX = re.compile(r"([a-z0-9][a-z0-9-]{0,31})?")
 _IMAGE = re.compile(r"[A-Za-z0-9][\w.:@-]*(/[A-Za-z0-9][\w.:@-]*)*", re.ASCII)
@@ -80,8 +80,7 @@ def _matches(profile: Profile, fields: Mapping[str, Any]) -> bool:
 def profile_of(name: str | None, key: SessionKey, settings: Settings) -> Profile:
     if name is None:
         return _BUILT_IN
-    if name not in settings.profiles:
-        raise Refused(f"profile: there is none named {name!r}; {suggest(name, settings.profiles)}")
+    check_known("profile", name, settings.profiles)
     profile = settings.profiles[name]
     if profile.users is not None and key.user not in profile.users:
         raise Forbidden(f"the profile {name} serves this request, and user {key.user} may not use it")

@@ -12,11 +12,14 @@ from weakref import WeakValueDictionary
 from hub.concurrency.signal import Signal
 from hub.delivery.courier import Courier
 from hub.model import run as transitions
-from hub.model.errors import WrongState
+from hub.model.deed import Deed
+from hub.model.errors import NotFound, WrongState
 from hub.model.job import SessionKey, Submission
 from hub.model.run import Run, State
+from hub.sessions.access import no_such_session
+from hub.sessions.audit import log_deed
 from hub.sessions.queue import QueueIndex
-from hub.store import outbox, runs, sessions
+from hub.store import audit, outbox, runs, sessions
 from hub.store.database import Connection, Database
 
 T = TypeVar("T")
@@ -69,10 +72,27 @@ class Ledger:
         async with self._lock(key):
             return self.runs.get(stored.id) or await self._db.read(runs.find, key, number)
 
+    async def get(self, key: SessionKey, number: int | None = None) -> Run:
+        if run := await self.find(key, number):
+            return run
+        if number is not None and (latest := await self.find(key)):
+            raise NotFound(f"the session {key} has no run {number}; its latest is {latest.number}")
+        raise no_such_session(key)
+
+    async def until(self, key: SessionKey, holds: Callable[[], Awaitable[bool]]) -> None:
+        """It asks now, and after each change of the session."""
+        changed = asyncio.Event()
+        with self.signal(key).heard_by(changed.set):
+            while not await holds():
+                await changed.wait()
+                changed.clear()
+
     async def refresh(self, run: Run) -> Run:
         return self.runs.get(run.id) or await self._db.read(runs.by_id, run.id)
 
-    async def submit(self, key: SessionKey, submission: Submission, *, after_stop: bool = False) -> Run:
+    async def submit(
+        self, key: SessionKey, submission: Submission, deed: Deed, *, after_stop: bool = False
+    ) -> Run:
         """Make the session's next run, or return the one that was made for the same request key.
 
         With `after_stop`, a run that is stopping is given it as its successor. Otherwise
@@ -94,36 +114,38 @@ class Ledger:
                 change = active, replace(active, successor=submission)
             else:
                 raise _still_active(active)
-            await self._commit([change])
+            await self._commit([change], replace(deed, run=change[1].number + bool(active)))
             return change[1]
 
         return await self._exclusively(key, work)
 
-    async def change(self, run: Run, transition: Callable[[Run], Run]) -> Run:
+    async def change(self, run: Run, transition: Callable[[Run], Run], deed: Deed | None = None) -> Run:
         """Apply the transition to the run as it is by then, which may be later than `run`."""
 
         async def work() -> Run:
             old = self.runs.get(run.id)
             if old is None:
                 return await self.refresh(run)
-            new = transition(old)
+            new, done = transition(old), deed and replace(deed, run=old.number)
             if new.ended and new.successor:
                 following = _next_run(new.key, new.successor, new, new.stamp)
                 new = replace(new, successor=None, next_run=following.number)
-                await self._commit([(old, new), (None, following)])
+                await self._commit([(old, new), (None, following)], done)
             elif new != old:
-                await self._commit([(old, new)])
+                await self._commit([(old, new)], done)
             return new
 
         return await self._exclusively(run.key, work)
 
-    async def delete(self, key: SessionKey) -> str | None:
+    async def delete(self, key: SessionKey, deed: Deed) -> str | None:
         """Free the session's name, and return its id if there was one. The janitor removes its files."""
 
         async def work() -> str | None:
             if active := self._active.get(key):
                 raise _still_active(active)
-            session_id = await self._db.write(sessions.delete, key)
+            session_id = await self._db.write(_delete, key, deed)
+            if session_id:
+                log_deed(deed)
             self.signal(key).fire()
             return session_id
 
@@ -155,14 +177,16 @@ class Ledger:
         task.add_done_callback(self._in_flight.discard)
         return await asyncio.shield(task)
 
-    async def _commit(self, changes: Sequence[Change]) -> None:
+    async def _commit(self, changes: Sequence[Change], deed: Deed | None) -> None:
         mail = [
             (courier, new.key, message)
             for old, new in changes
             for courier in self._couriers
             for message in courier.messages(old, new)
         ]
-        await self._db.write(_save, [new for _, new in changes], mail)
+        await self._db.write(_save, [new for _, new in changes], mail, deed)
+        if deed:
+            log_deed(deed)
         for courier, key, _ in mail:
             courier.wake(key)
         for old, new in changes:
@@ -180,11 +204,24 @@ class Ledger:
         self.queue.note(old, new)
 
 
-def _save(db: Connection, changed: Iterable[Run], mail: Iterable[tuple[Courier, SessionKey, bytes]]) -> None:
+def _save(
+    db: Connection,
+    changed: Iterable[Run],
+    mail: Iterable[tuple[Courier, SessionKey, bytes]],
+    deed: Deed | None,
+) -> None:
     for run in changed:
         runs.save(db, run)
     for courier, key, message in mail:
         outbox.add(db, courier.name, key, message)
+    if deed:
+        audit.add(db, deed)
+
+
+def _delete(db: Connection, key: SessionKey, deed: Deed) -> str | None:
+    if session_id := sessions.delete(db, key):
+        audit.add(db, deed)
+    return session_id
 
 
 def _keep_if(wanted: bool, index: dict[T, Run], key: T, run: Run) -> None:

@@ -9,13 +9,12 @@ from itertools import islice
 
 from hub.concurrency.signal import Signal
 from hub.logs.files import LogFile, LogFolder
-from hub.model.errors import NotFound
 from hub.model.job import SessionKey
 from hub.model.nodes import GPUS, Node
 from hub.model.report import QueuePlace, Session, report, timestamp
 from hub.model.run import Run, State
 from hub.pool.protocol import Pool
-from hub.sessions.access import Caller, no_such_session
+from hub.sessions.access import Caller
 from hub.sessions.admission import Admission
 from hub.sessions.ledger import Ledger
 from hub.sessions.remarks import Remarks
@@ -110,11 +109,7 @@ class Overview:
         return await self._ledger.find(key, number)
 
     async def get(self, key: SessionKey, number: int | None = None) -> Run:
-        if run := await self.find(key, number):
-            return run
-        if number is not None and (latest := await self.find(key)):
-            raise NotFound(f"the session {key} has no run {number}; its latest is {latest.number}")
-        raise no_such_session(key)
+        return await self._ledger.get(key, number)
 
     async def refresh(self, run: Run) -> Run:
         return run if run.ended else await self._ledger.refresh(run)

@@ -13,7 +13,7 @@ from hub.model.job import SessionKey
 from hub.model.run import Run, State
 from hub.pool.channels import Channel, Opening, call
 from hub.pool.protocol import Pool
-from hub.sessions.access import Caller, check_may_use, no_such_session
+from hub.sessions.access import Caller, check_may_use
 from hub.sessions.environments import Environments
 from hub.sessions.idleness import Idleness
 from hub.sessions.ledger import Ledger
@@ -47,9 +47,7 @@ class Reaching:
         self.note_use, self.notebook_token = idleness.note_use, environments.notebook_token
 
     async def running(self, key: SessionKey, caller: Caller, rank: int = 0) -> Run:
-        run = await self._ledger.find(key)
-        if run is None:
-            raise no_such_session(key)
+        run = await self._ledger.get(key)
         if run.state is not State.RUNNING:
             raise WrongState(f"run {run.number} of {key} is {run.state}, not running")
         if rank >= len(run.ranks):
@@ -74,11 +72,10 @@ class Reaching:
         return self._ledger.admitted.get(run_id)
 
     async def until_over(self, run: Run) -> NoReturn:
-        changed = asyncio.Event()
-        with self._ledger.signal(run.key).heard_by(changed.set):
-            while (now := self.with_id(run.id)) and now.state is State.RUNNING:
-                await changed.wait()
-                changed.clear()
+        async def is_over() -> bool:
+            return (now := self.with_id(run.id)) is None or now.state is not State.RUNNING
+
+        await self._ledger.until(run.key, is_over)
         raise WrongState("the run has ended")
 
     def port(self, run: Run, rank: int, number: int) -> Opening:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
+from hub.concurrency.subject import subject
 from hub.concurrency.workqueue import WorkQueue
 from hub.model.run import Run, release
 from hub.pool.protocol import Pool, TurnedBack
@@ -46,7 +47,15 @@ class Reconciler:
     def _on_run_changed(self, old: Run | None, new: Run) -> None:
         if old is None or old.state is not new.state:
             why = f": {new.ending.detail}" if new.ended and new.ending and new.ending.reason else ""
-            logger.info("%s run %d (%s) is %s%s", new.key, new.number, new.id, new.state, why)
+            logger.info(
+                "%s run %d (%s) is %s%s",
+                new.key,
+                new.number,
+                new.id,
+                new.state,
+                why,
+                extra={"about": {**new.identity, "state": new.state}},
+            )
         if not new.admitted:
             self._drivers.pop(new.id, None)
         if new.occupies_pool:
@@ -54,6 +63,7 @@ class Reconciler:
 
     async def _reconcile(self, run_id: str) -> None:
         run = self._ledger.runs.get(run_id)
+        subject.set(run.identity if run else {"run_id": run_id})
         if run is None or not run.occupies_pool:
             await self._remove_stray(run_id)
             return

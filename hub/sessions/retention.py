@@ -69,4 +69,6 @@ class Retention:
     async def _remove_volume(self, pool: Pool, latest: Run) -> None:
         await pool.remove_volume(latest.session_id)
         await self._db.write(expiry.note_volume_removed, latest)
-        logger.info("removed the volume of %s (retention.volumes)", latest.key)
+        logger.info(
+            "removed the volume of %s (retention.volumes)", latest.key, extra={"about": latest.identity}
+        )

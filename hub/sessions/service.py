@@ -27,7 +27,7 @@ from hub.sessions.policy import policy_of
 from hub.sessions.spec import Spec
 from hub.sessions.spec_jobs import is_same_request, spec_job, spec_of
 from hub.settings.root import Settings
-from hub.settings.section import suggest
+from hub.settings.section import check_known
 from hub.store import consoles, runs, sessions
 from hub.store.database import Database
 from hub.store.room import Room
@@ -63,7 +63,9 @@ class Sessions:
             )
             job = await self._inputs.resolved(key, job, sees_all=in_own_name)
             run = await self._ledger.submit(
-                key, replace(self._vetted(key, caller, job), request_key=request_key)
+                key,
+                replace(self._vetted(key, caller, job), request_key=request_key),
+                caller.deed("start", key),
             )
         if request_key and not is_same_request(spec, run.job):
             raise Refused(f"Idempotency-Key: it was used for another spec, in run {run.number}")
@@ -71,14 +73,14 @@ class Sessions:
 
     async def restart(self, key: SessionKey, caller: Caller) -> Run:
         """A spec gets today's profile and defaults. A classic request is repeated as it was resolved."""
-        latest = await self._ledger.find(key)
-        if latest is None:
-            raise no_such_session(key)
+        latest = await self._ledger.get(key)
         if not latest.job.classic:
             return await self.submit(key, caller, spec_of(latest.job))
         if not latest.job.ranks or latest.job.pool not in self._pools:
             raise Refused(f"run {latest.number} left nothing that could be run again; submit a spec")
-        return await self._ledger.submit(key, self._vetted(key, caller, replace(latest.job, priority=0)))
+        return await self._ledger.submit(
+            key, self._vetted(key, caller, replace(latest.job, priority=0)), caller.deed("start", key)
+        )
 
     async def start(self, key: SessionKey, caller: Caller, fields: Mapping[str, Any]) -> None:
         """Queue a classic request. An impossible one becomes a failed run, since a console expects one."""
@@ -87,32 +89,33 @@ class Sessions:
             submission = self._vetted(key, caller, classic_job(key, fields, pool, self._settings))
         except Refused as refusal:
             submission = Submission(Job(pool, ()), str(refusal))
-        await self._ledger.submit(key, submission, after_stop=True)
+        await self._ledger.submit(key, submission, caller.deed("start", key), after_stop=True)
 
-    async def stop(self, key: SessionKey, *, give_up: bool = False) -> bool:
+    async def stop(self, key: SessionKey, caller: Caller, *, give_up: bool = False) -> bool:
         """False if there is no active run."""
         found = False
         # A stored START may have become the active run while this call waited its turn.
         while run := self._ledger.active(key):
             found = True
-            after = await self._ledger.change(run, partial(stop, now=time.time(), give_up=give_up))
+            after = await self._ledger.change(
+                run, partial(stop, now=time.time(), give_up=give_up), caller.deed("stop", key)
+            )
             if after.next_run is None:
                 break
         return found
 
-    async def stop_all(self, user: str | None, team: str | None) -> int:
+    async def stop_all(self, caller: Caller, user: str | None, team: str | None) -> int:
         """The waiting ones first, so that none of them takes the room that the others leave."""
-        if team is not None and team not in self._settings.teams:
-            raise Refused(f"team: there is none named {team}; {suggest(team, self._settings.teams)}")
+        check_known("team", team, self._settings.teams)
         active = [run for run in self._ledger.runs.values() if not run.ended]
         chosen = [run for run in active if user in (None, run.key.user) and team in (None, run.job.team)]
         keys = [run.key for run in sorted(chosen, key=lambda run: run.admitted)]
         for start in range(0, len(keys), _STOPS_AT_ONCE):
-            await together(map(self.stop, keys[start : start + _STOPS_AT_ONCE]))
+            await together(self.stop(key, caller) for key in keys[start : start + _STOPS_AT_ONCE])
         return len(keys)
 
-    async def delete(self, key: SessionKey) -> None:
-        session_id = await self._ledger.delete(key)
+    async def delete(self, key: SessionKey, caller: Caller) -> None:
+        session_id = await self._ledger.delete(key, caller.deed("delete", key))
         if session_id is None:
             raise no_such_session(key)
         await self._janitor.purge(session_id)
@@ -140,8 +143,7 @@ class Sessions:
 
     async def _pool_of(self, key: SessionKey, asked: str | None, default: str) -> str:
         """A session stays in its volume's pool, for as long as the settings have that pool."""
-        if asked is not None and asked not in self._pools:
-            raise Refused(f"pool: there is none named {asked!r}; {suggest(asked, self._pools)}")
+        check_known("pool", asked, self._pools)
         found = await self._db.read(sessions.id_and_pool, key) if len(self._pools) > 1 else None
         home = found[1] if found else None
         if home is None or home not in self._pools:

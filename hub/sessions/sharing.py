@@ -1,14 +1,13 @@
 """Sessions that their owners have opened to others, for reading."""
 
-import asyncio
 from typing import NoReturn
 
-from hub.model.errors import Forbidden, NotSignedIn, Refused
+from hub.model.errors import Forbidden, NotSignedIn
 from hub.model.job import SessionKey
 from hub.sessions.access import Caller, no_such_session
 from hub.sessions.ledger import Ledger
 from hub.settings.root import Settings
-from hub.settings.section import suggest
+from hub.settings.section import check_known
 from hub.store import shares
 from hub.store.database import Database
 from hub.store.shares import Shares
@@ -34,21 +33,19 @@ class Sharing:
             raise Forbidden(f"{key} is shared with you only for reading")
 
     async def until_closed_to(self, caller: Caller, key: SessionKey) -> NoReturn:
-        changed = asyncio.Event()
-        with self._ledger.signal(key).heard_by(changed.set):
-            while await self.is_shared_with(caller.user, key):
-                await changed.wait()
-                changed.clear()
+        async def is_closed() -> bool:
+            return not await self.is_shared_with(caller.user, key)
+
+        await self._ledger.until(key, is_closed)
         raise NotSignedIn("the session is no longer shared with you")
 
     async def get(self, key: SessionKey) -> Shares:
-        if await self._ledger.find(key) is None:
-            raise no_such_session(key)
+        await self._ledger.get(key)
         return await self._db.read(shares.of, key)
 
     async def put(self, key: SessionKey, wanted: Shares) -> Shares:
-        for team in set(wanted.teams) - self._settings.teams.keys():
-            raise Refused(f"teams: there is none named {team}; {suggest(team, self._settings.teams)}")
+        for team in wanted.teams:
+            check_known("teams", team, self._settings.teams)
         if not await self._db.write(shares.put, key, wanted):
             raise no_such_session(key)
         self._ledger.signal(key).fire()

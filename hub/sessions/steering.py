@@ -3,17 +3,18 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
+from hub.model.deed import Deed
 from hub.model.errors import Refused, WrongState
 from hub.model.job import SessionKey
 from hub.model.report import timestamp
 from hub.model.run import Run, State, extend
 from hub.model.units import show_duration
 from hub.pool.protocol import Pool, QueueingPool
-from hub.sessions.access import Caller, no_such_session
+from hub.sessions.access import Caller
 from hub.sessions.admission import Admission
 from hub.sessions.ledger import Ledger
 from hub.settings.root import Settings
-from hub.settings.section import CENTURY, suggest
+from hub.settings.section import CENTURY, check_known
 from hub.store import pauses
 from hub.store.database import Database
 
@@ -47,9 +48,9 @@ class Steering:
         active = self._ledger.active(key)
         if active and isinstance(pool := self._pools[active.job.pool], QueueingPool):
             await pool.extend(extended(active))
-        return await self._change(key, extended)
+        return await self._change(key, extended, caller.deed("extend", key, f"by {show_duration(seconds)}"))
 
-    async def set_priority(self, key: SessionKey, priority: int) -> Run:
+    async def set_priority(self, key: SessionKey, caller: Caller, priority: int) -> Run:
         """Its retries keep it; a restart takes the spec's again."""
 
         def reordered(run: Run) -> Run:
@@ -61,7 +62,7 @@ class Steering:
                 raise Refused(f"priority: the pool {run.job.pool} orders its queue itself")
             return replace(run, job=replace(run.job, priority=priority))
 
-        return await self._change(key, reordered)
+        return await self._change(key, reordered, caller.deed("priority", key, f"to {priority}"))
 
     async def pause(self, pool: str | None, reason: str) -> None:
         names = self.pools_named(pool)
@@ -78,18 +79,13 @@ class Steering:
 
     def pools_named(self, pool: str | None) -> Collection[str]:
         """All of them for None."""
-        if pool is not None and pool not in self._settings.pools:
-            raise Refused(
-                f"pool: there is none named {pool[:80]!r}; {suggest(pool[:80], self._settings.pools)}"
-            )
+        check_known("pool", pool, self._settings.pools)
         return self._settings.pools if pool is None else [pool]
 
-    async def _change(self, key: SessionKey, transition: Callable[[Run], Run]) -> Run:
-        run = await self._ledger.find(key)
-        if run is None:
-            raise no_such_session(key)
+    async def _change(self, key: SessionKey, transition: Callable[[Run], Run], deed: Deed) -> Run:
+        run = await self._ledger.get(key)
         transition(run)  # it raises for a run that has ended, which the ledger would pass over
-        return await self._ledger.change(run, transition)
+        return await self._ledger.change(run, transition, deed)
 
     def _check_users_extension(self, run: Run, limit: float, seconds: float) -> None:
         longest = self._settings.limits.longest_time_limit

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from hub.model.errors import Refused
 from hub.model.job import NAME, NAME_RULE
 from hub.model.units import parse_duration, parse_quantity
 
@@ -37,6 +38,11 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if nearest:
         return f"did you mean {by_folded[nearest[0]]!r}?"
     return f"known are: {', '.join(by_folded.values()) or 'none'}"
+
+
+def check_known(key: str, name: str | None, known: Collection[str]) -> None:
+    if name is not None and name not in known:
+        raise Refused(f"{key}: there is none named {name[:80]!r}; {suggest(name[:80], known)}")
 
 
 class Section(BaseModel):

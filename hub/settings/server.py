@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
@@ -36,6 +36,8 @@ class ServerSettings(Section):
     url: WebUrl | None = None
     origins: tuple[WebUrl, ...] = ()
     proxies: tuple[Network, ...] = ()
+    scrapers: tuple[Network, ...] = ()
+    log_format: Literal["text", "json"] = "text"
     tls_certificate: ExistingFile | None = None
     tls_key: ExistingFile | None = None
     ping_interval: Duration = Field(20.0, gt=0, le=54)

@@ -151,6 +151,20 @@ MIGRATIONS = (
     CREATE TABLE syncs (pool TEXT PRIMARY KEY, listed_at REAL, history_until REAL);
     CREATE TABLE missed (pool TEXT NOT NULL, since REAL NOT NULL, until REAL NOT NULL);
     """,
+    """
+    CREATE TABLE audit (
+        id INTEGER PRIMARY KEY,
+        at REAL NOT NULL,
+        action TEXT NOT NULL,
+        actor TEXT NOT NULL,
+        token_id TEXT,
+        address TEXT,
+        user TEXT,
+        task TEXT,
+        run INTEGER,
+        detail TEXT NOT NULL
+    );
+    """,
 )
 
 

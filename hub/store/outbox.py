@@ -31,6 +31,10 @@ def remove(db: Connection, letter_id: int) -> None:
     db.execute("DELETE FROM outbox WHERE id = ?", (letter_id,))
 
 
+def counts(db: Connection) -> dict[str, int]:
+    return dict(db.execute("SELECT channel, count(*) FROM outbox GROUP BY channel"))
+
+
 def sessions_waiting(db: Connection, channel: str) -> list[SessionKey]:
     rows = db.execute(
         "SELECT user, task FROM outbox WHERE channel = ? GROUP BY user, task ORDER BY min(id)", (channel,)

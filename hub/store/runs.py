@@ -138,6 +138,10 @@ def unarchived(db: Connection) -> list[Run]:
     return select(db, "SELECT record FROM runs WHERE NOT archived AND state != 'queued' ORDER BY arrival")
 
 
+def count_unarchived(db: Connection) -> int:
+    return int(db.execute("SELECT count(*) FROM runs WHERE NOT archived AND ended_at NOTNULL").fetchone()[0])
+
+
 def rewrite(db: Connection, run: Run) -> None:
     """For a change that leaves its state and its session as they are."""
     db.execute("UPDATE runs SET record = ? WHERE id = ?", (_RECORD.dump_json(run).decode(), run.id))

@@ -20,12 +20,12 @@ class TokenRecord:
 
 def add(db: Connection, token: str, record: TokenRecord) -> None:
     sql = f"INSERT INTO tokens (digest, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
-    db.execute(sql, (_digest(token), *astuple(record)))
+    db.execute(sql, (digest_of(token), *astuple(record)))
     db.execute("UPDATE hub SET has_issued_tokens = 1")
 
 
-def find(db: Connection, token: str) -> TokenRecord | None:
-    return next(iter(_select(db, "WHERE digest = ?", _digest(token))), None)
+def find(db: Connection, digest: str) -> TokenRecord | None:
+    return next(iter(_select(db, "WHERE digest = ?", digest)), None)
 
 
 def exists(db: Connection, token_id: str) -> bool:
@@ -49,5 +49,5 @@ def _select(db: Connection, clause: str, *arguments: str) -> list[TokenRecord]:
     return [TokenRecord(token_id, user, bool(admin), *rest) for token_id, user, admin, *rest in rows]
 
 
-def _digest(token: str) -> str:
+def digest_of(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()

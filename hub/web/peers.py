@@ -1,6 +1,7 @@
 """Where a connection comes from: its address, and the page that opened it."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from starlette.types import Scope
@@ -38,8 +39,12 @@ class Peers:
         return any(address in network for network in self._proxies) and not self._is_rank(str(address))
 
     def is_loopback(self, scope: Scope) -> bool:
+        return self.whence(scope)[0]
+
+    def whence(self, scope: Scope) -> tuple[bool, str | None]:
+        """Whether it is on loopback, and its address."""
         address = self.address(scope)
-        return address is not None and address.is_loopback
+        return (False, None) if address is None else (address.is_loopback, str(address))
 
     def allows_origin(self, origin: str) -> bool:
         try:
@@ -52,6 +57,7 @@ class Peers:
             raise Forbidden("the page's Origin is neither the hub's own (server.url) nor in server.origins")
 
 
+@lru_cache(1024)
 def _parse(text: str) -> Address | None:
     host = text.strip()
     if host.startswith("[") or host.count(":") == 1:  # with a port

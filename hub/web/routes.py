@@ -1,11 +1,11 @@
 """All routes and both sockets, as one ASGI application."""
 
+from contextlib import nullcontext
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi import Depends, FastAPI
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
 from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
@@ -15,9 +15,22 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from hub.model.job import NAME_RULE
 from hub.sessions.facade import Hub
 from hub.settings.wording import in_words
-from hub.web.api import accounts, catalog, cookies, files, logs, metrics, queue, sessions, sharing, usage
+from hub.web import health
+from hub.web.api import (
+    accounts,
+    audit,
+    catalog,
+    cookies,
+    files,
+    logs,
+    metrics,
+    queue,
+    sessions,
+    sharing,
+    usage,
+)
 from hub.web.api.gate import OPENAPI_PATH, Gate
-from hub.web.api.parameters import PREFIX, TheHub, only_known_parameters
+from hub.web.api.parameters import PREFIX, only_known_parameters
 from hub.web.api.sockets import SessionSockets
 from hub.web.classic.socket import ClassicSocket
 from hub.web.console import pages
@@ -25,12 +38,11 @@ from hub.web.notebooks.door import Notebooks
 from hub.web.peers import Peers
 from hub.web.problems import ANSWERABLE, MEDIA_TYPE, Problem, problem, problem_for
 
-health = APIRouter(include_in_schema=False)
 ROUTERS = {
-    "": [health, pages.router],
+    "": [health.router, pages.router],
     PREFIX: [
         part.router
-        for part in (sessions, logs, metrics, files, sharing, queue, usage, catalog, accounts, cookies)
+        for part in (sessions, logs, metrics, files, sharing, queue, usage, catalog, accounts, audit, cookies)
     ],
 }
 
@@ -45,9 +57,12 @@ def build_application(hub: Hub, peers: Peers, notebooks: Notebooks) -> ASGIApp:
         ("websocket", True): Gate(SessionSockets(hub), hub, peers),
         ("websocket", False): ClassicSocket(hub, peers),
     }
+    open_sockets = [hub.monitoring.sockets.labels(kind) for kind in ("classic", "api")]
 
     async def application(scope: Scope, receive: Receive, send: Send) -> None:
-        await handlers[scope["type"], scope["path"].startswith("/api/")](scope, receive, send)
+        is_api = scope["path"].startswith("/api/")
+        with open_sockets[is_api].track_inprogress() if scope["type"] == "websocket" else nullcontext():
+            await handlers[scope["type"], is_api](scope, receive, send)
 
     return application
 
@@ -102,18 +117,3 @@ def _mistake(error: Any) -> str:
     return (
         f"{key}: should be {NAME_RULE}" if error["type"] == "string_pattern_mismatch" else f"{key}: {message}"
     )
-
-
-@health.get("/healthz")
-async def healthz() -> JSONResponse:
-    return JSONResponse({"status": "ok"})
-
-
-@health.get("/readyz")
-async def readyz(request: Request, hub: TheHub) -> JSONResponse:
-    problems = hub.overview.problems()
-    if not problems:
-        return JSONResponse({"status": "ok"})
-    if not request.app.state.peers.is_loopback(request.scope):  # a reason may name hosts and accounts
-        problems = dict.fromkeys(problems, "cannot be seen; the hub's log says why")
-    return JSONResponse({"status": "unavailable", "pools": problems}, status_code=503)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import orjson
@@ -47,6 +48,8 @@ async def open_tunnel(
         )
         opening = partial(hub.reaching.shell, rank=rank, request=request)
     run = await hub.reaching.running(key, caller, rank)
+    if kind == "shell":  # a forward has a socket for each of its connections, which would swamp the trail
+        await hub.audit.note(replace(caller.deed(kind, key, f"in rank {rank}"), run=run.number))
     return lambda: _carry(hub, run, opening(run), receive, send)
 
 

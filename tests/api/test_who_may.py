@@ -45,6 +45,7 @@ TABLE = {
     ("GET", "/api/v1/cluster"): (None, 200, 200, 200),
     ("GET", "/api/v1/usage"): (None, 200, 200, 200),
     ("GET", "/api/v1/imported"): (None, 200, 200, 200),
+    ("GET", "/api/v1/audit"): (None, 200, 200, 200),
     ("GET", "/api/v1/me"): (None, 200, 200, 200),
     ("POST", "/api/v1/tokens"): ({"user": "x"}, 403, 403, 201),
     ("GET", "/api/v1/tokens"): (None, 403, 403, 200),
@@ -57,6 +58,7 @@ TABLE = {
     ("DELETE", "/api/v1/webhook"): (None, 204, 204, 204),
 }
 OPEN_TO_ALL = {("GET", "/healthz"), ("GET", "/readyz"), ("GET", "/api/v1/openapi.json")}
+MONITORING = {("GET", "/metrics")}  # see test_watching_the_hub.py
 CONSOLE = {("GET", "/"), ("GET", "/console/{name}")}
 
 
@@ -96,7 +98,7 @@ def test_the_table_is_complete():
     described = {
         (m.upper(), path) for path, methods in build_routes().openapi()["paths"].items() for m in methods
     }
-    assert {each for each in served if each[0] != "HEAD"} == TABLE.keys() | OPEN_TO_ALL | CONSOLE
+    assert {each for each in served if each[0] != "HEAD"} == TABLE.keys() | OPEN_TO_ALL | CONSOLE | MONITORING
     assert described == TABLE.keys()
 
 

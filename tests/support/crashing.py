@@ -60,7 +60,7 @@ def differences(old, new):
     return [f.name for f in dataclasses.fields(new) if getattr(old, f.name) != getattr(new, f.name)]
 
 
-def describe_commit(changes):
+def describe_commit(changes, _):
     old, new = changes[0]
     if old is None:
         return "submission"

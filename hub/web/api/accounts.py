@@ -76,9 +76,11 @@ async def who_am_i(hub: TheHub, caller: TheCaller) -> Me:
 
 
 @router.post("/tokens", status_code=201, dependencies=_ADMINISTRATORS)
-async def create_token(hub: TheHub, asked: TokenRequest) -> NewToken:
+async def create_token(hub: TheHub, caller: TheCaller, asked: TokenRequest) -> NewToken:
     """The token itself is shown only here."""
     token, record = await hub.access.issue(asked.user, asked.admin, asked.expires_in, asked.description)
+    detail = f"{record.id}{', as an administrator' * record.admin}"
+    await hub.audit.note(caller.deed("create_token", detail=detail, user=record.user))
     return NewToken(*_shown(record), token)
 
 
@@ -88,9 +90,10 @@ async def list_tokens(hub: TheHub) -> dict[str, list[Token]]:
 
 
 @router.delete("/tokens/{id}", status_code=204, dependencies=_ADMINISTRATORS)
-async def revoke_token(hub: TheHub, token_id: Annotated[str, Path(alias="id")]) -> None:
+async def revoke_token(hub: TheHub, caller: TheCaller, token_id: Annotated[str, Path(alias="id")]) -> None:
     """This also closes the token's sockets."""
     await hub.access.revoke(token_id)
+    await hub.audit.note(caller.deed("revoke_token", detail=token_id))
 
 
 @router.get("/secrets")
@@ -104,11 +107,13 @@ async def list_secrets(hub: TheHub, caller: TheCaller) -> dict[str, list[Secret]
 @router.put("/secrets/{name}", status_code=204)
 async def set_secret(hub: TheHub, caller: TheCaller, name: Variable, secret: SecretValue) -> None:
     await hub.vault.put(caller.user, name, secret.value)
+    await hub.audit.note(caller.deed("set_secret", detail=name, user=caller.user))
 
 
 @router.delete("/secrets/{name}", status_code=204)
 async def remove_secret(hub: TheHub, caller: TheCaller, name: Variable) -> None:
     await hub.vault.remove(caller.user, name)
+    await hub.audit.note(caller.deed("remove_secret", detail=name, user=caller.user))
 
 
 @router.get("/webhook")
@@ -119,12 +124,15 @@ async def show_webhook(hub: TheHub, caller: TheCaller) -> WebhookUrl:
 @router.put("/webhook")
 async def set_webhook(hub: TheHub, caller: TheCaller, asked: WebhookUrl) -> Hook:
     """The answer holds a new secret for checking signatures, which is shown only here."""
-    return await hub.webhooks.put(caller.user, asked.url)
+    hook = await hub.webhooks.put(caller.user, asked.url)
+    await hub.audit.note(caller.deed("set_webhook", user=caller.user))
+    return hook
 
 
 @router.delete("/webhook", status_code=204)
 async def remove_webhook(hub: TheHub, caller: TheCaller) -> None:
     await hub.webhooks.remove(caller.user)
+    await hub.audit.note(caller.deed("remove_webhook", user=caller.user))
 
 
 def _shown(record: TokenRecord) -> tuple[str, str, bool, str, str | None, str | None]:

@@ -44,7 +44,7 @@ class Gate:
                 if scope["path"] == OPENAPI_PATH:
                     return await self._inner(scope, receive, send)
             scope["token"] = _token(scope, self._hub.settings.server)
-            scope["caller"] = await self._hub.access.sign_in(scope["token"], self._peers.is_loopback(scope))
+            scope["caller"] = await self._hub.access.sign_in(scope["token"], *self._peers.whence(scope))
             if is_request and not _STREAMED.fullmatch(f"{scope['method']} {scope['path']}"):
                 # A body that is held back must not keep a revoked token alive
                 async with self._hub.access.while_valid(scope["caller"]):
@@ -54,11 +54,17 @@ class Gate:
         return await self._inner(scope, receive, send)
 
 
-def _token(scope: Scope, server: ServerSettings) -> str:
+def bearer_token(scope: Scope) -> str | None:
     for value in header_values(scope, b"authorization"):
         scheme, _, token = value.partition(" ")
         if scheme.lower() == "bearer":
             return token.strip()
+    return None
+
+
+def _token(scope: Scope, server: ServerSettings) -> str:
+    if (token := bearer_token(scope)) is not None:
+        return token
     in_query = scope["type"] == "websocket" and query_of(scope).get("token")  # a page cannot give it a header
     if found := in_query or token_in_cookie(scope, server):
         return found

@@ -40,11 +40,11 @@ class Stopped:
 
 
 @router.post("/stop", status_code=202, dependencies=_FOR_ADMINISTRATORS)
-async def stop_all(hub: TheHub, whose: Owners) -> Stopped:
+async def stop_all(hub: TheHub, caller: TheCaller, whose: Owners) -> Stopped:
     """Stop every active run of a user, or of a team."""
     if whose.user is None and whose.team is None:
         raise Refused("name a user or a team")
-    return Stopped(await hub.sessions.stop_all(whose.user, whose.team))
+    return Stopped(await hub.sessions.stop_all(caller, whose.user, whose.team))
 
 
 @router.get("/queue", response_model=Queue)
@@ -54,17 +54,19 @@ async def show_queue(hub: TheHub, caller: TheCaller, pool: str | None = None, li
 
 
 @router.post("/queue/pause", status_code=204, dependencies=_FOR_ADMINISTRATORS)
-async def pause(hub: TheHub, wish: Suspension | None = None) -> None:
+async def pause(hub: TheHub, caller: TheCaller, wish: Suspension | None = None) -> None:
     """Admit no more runs. Active ones go on, and new ones are still queued."""
     await hub.steering.pause(wish.pool if wish else None, wish.reason if wish else "")
+    await hub.audit.note(caller.deed("pause", detail=(wish and wish.pool) or "all pools"))
 
 
 @router.post("/queue/resume", status_code=204, dependencies=_FOR_ADMINISTRATORS)
-async def resume(hub: TheHub, wish: Resumption | None = None) -> None:
+async def resume(hub: TheHub, caller: TheCaller, wish: Resumption | None = None) -> None:
     await hub.steering.resume(wish.pool if wish else None)
+    await hub.audit.note(caller.deed("resume", detail=(wish and wish.pool) or "all pools"))
 
 
 @router.post(f"{SESSION}/priority", response_model=Session, dependencies=_FOR_ADMINISTRATORS)
-async def set_priority(hub: TheHub, key: OwnSession, wish: NewPriority) -> Response:
+async def set_priority(hub: TheHub, caller: TheCaller, key: OwnSession, wish: NewPriority) -> Response:
     """Change a waiting run's priority."""
-    return reply(hub.overview.describe(await hub.steering.set_priority(key, wish.priority)))
+    return reply(hub.overview.describe(await hub.steering.set_priority(key, caller, wish.priority)))

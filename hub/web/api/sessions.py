@@ -59,9 +59,9 @@ async def gpus(hub: TheHub, key: ReadableSession) -> dict[str, list[RankGpus]]:
 
 
 @router.post(f"{SESSION}/stop", status_code=202, response_model=Session)
-async def stop(hub: TheHub, key: OwnSession) -> Response:
+async def stop(hub: TheHub, caller: TheCaller, key: OwnSession) -> Response:
     """Stop the active run, if there is one."""
-    await hub.sessions.stop(key)
+    await hub.sessions.stop(key, caller)
     return reply(hub.overview.describe(await hub.overview.get(key)), 202)
 
 
@@ -82,9 +82,9 @@ async def extend(hub: TheHub, caller: TheCaller, key: OwnSession, extension: Ext
 
 
 @router.delete(SESSION, status_code=204)
-async def delete(hub: TheHub, key: OwnSession) -> None:
+async def delete(hub: TheHub, caller: TheCaller, key: OwnSession) -> None:
     """Remove an ended session, with its logs and its volume. The FTP archive stays."""
-    await hub.sessions.delete(key)
+    await hub.sessions.delete(key, caller)
 
 
 @router.get("/sessions", response_model=Page)

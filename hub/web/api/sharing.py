@@ -28,9 +28,12 @@ async def show_shares(hub: TheHub, key: OwnSession) -> Shares:
 
 
 @router.put(f"{SESSION}/shares")
-async def share(hub: TheHub, key: OwnSession, readers: Readers) -> Shares:
+async def share(hub: TheHub, caller: TheCaller, key: OwnSession, readers: Readers) -> Shares:
     """These, and no others, may see the session, its logs and its files, and continue from it."""
-    return await hub.sharing.put(key, Shares(readers.users, readers.teams))
+    shares = await hub.sharing.put(key, Shares(readers.users, readers.teams))
+    whom = ", ".join([*shares.users, *(f"the team {team}" for team in shares.teams)])
+    await hub.audit.note(caller.deed("share", key, f"with {whom or 'nobody'}"))
+    return shares
 
 
 @router.post(f"{SESSION}/notebook")

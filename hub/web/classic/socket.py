@@ -42,7 +42,7 @@ class ClassicSocket:
     async def _identify(self, scope: Scope) -> Caller:
         self._peers.check_origin(scope)
         if token := query_of(scope).get("token"):
-            return await self._hub.access.sign_in(token, self._peers.is_loopback(scope))
+            return await self._hub.access.sign_in(token, *self._peers.whence(scope))
         address = self._peers.address(scope)
         if address is None or not any(address in network for network in self._hub.settings.classic.trusted):
             raise NotSignedIn(
@@ -50,7 +50,7 @@ class ClassicSocket:
             )
         if self._hub.overview.is_rank_address(str(address)):
             raise Forbidden(f"{address} is a rank's pod, which classic.trusted must not cover")
-        return Caller("", privileged=True, on_loopback=address.is_loopback)
+        return Caller("", privileged=True, on_loopback=address.is_loopback, address=str(address))
 
 
 class _Console:
@@ -102,10 +102,10 @@ class _Console:
                 except WrongState:
                     return False
             case Command.STOP:
-                if not await self._sessions.stop(key):
+                if not await self._sessions.stop(key, self._caller):
                     raise WrongState("there is no active run to stop")
             case Command.RESTART:
-                await self._sessions.stop(key, give_up=True)
+                await self._sessions.stop(key, self._caller, give_up=True)
             case Command.RESET:
                 return await self._sessions.reset(key)
         return True

@@ -1,0 +1,29 @@
+"""The hub's own log: a line of text or of JSON for each record."""
+
+import logging
+import sys
+
+import orjson
+
+from hub.concurrency.subject import subject
+from hub.model.report import timestamp
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        about = getattr(record, "about", None) or subject.get() or {}
+        fields = {
+            "time": timestamp(record.created),
+            "level": record.levelname.lower(),
+            "message": record.getMessage().encode(errors="replace").decode(),
+            **{name: value for name, value in about.items() if value is not None},
+            **({"exception": self.formatException(record.exc_info)} if record.exc_info else {}),
+        }
+        return orjson.dumps(fields).decode()
+
+
+def start_logging(level: str, as_json: bool) -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Json() if as_json else logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(handlers=[handler])
+    logging.getLogger("hub").setLevel(level)
