@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence, Set
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from hub.settings.slurm import SlurmPoolSettings
 from hub.slurm import channels
 from hub.slurm.folder import SharedFolder, names_in, published_size, write_once
 from hub.slurm.ranks import Ranks, Up
-from hub.slurm.records import SlurmJob
+from hub.slurm.records import PUT_BACK, SlurmJob
 from hub.slurm.rest import Rest
 from hub.slurm.shape import needs_of
 from hub.slurm.submissions import FIRST_TRY, Submissions
@@ -168,6 +169,9 @@ class SlurmPool:
 
     async def kill(self, run: Run, rank: int) -> None:
         await self._leave(run, rank, "kill")
+        if (job := await self._job(run)) and job.is_suspended:  # and so is its agent
+            await self._rest.cancel(job.id)
+            self._watch.hurry()
 
     async def release(self, run_id: str) -> bool:
         if live := await self._submissions.live_jobs(run_id):
@@ -200,7 +204,9 @@ class SlurmPool:
 
     async def _job(self, run: Run) -> SlurmJob | None:
         with suppress(Unavailable):
-            return await self._watch.job(run.id, int(run.ranks[0].uid or 0))
+            job = await self._watch.job(run.id, int(run.ranks[0].uid or 0))
+            # Requeueing sets the time of submission anew.
+            return replace(job, state=PUT_BACK, end=job.submitted) if job.state == "PENDING" else job
         return None
 
     async def _leave(self, run: Run, rank: int, name: str, text: str = "") -> None:

@@ -9,7 +9,7 @@ from hub.model.run import Reason
 from hub.pool.protocol import Cause, Phase, RankView
 from hub.pool.runner import read_note
 from hub.slurm.folder import names_in, read_json
-from hub.slurm.records import FORGOTTEN, SlurmJob
+from hub.slurm.records import FORGOTTEN, PUT_BACK, SlurmJob
 
 # What an agent wrote last may show this long after Slurm has ended its job.
 _FILE_LAG = 3.0
@@ -21,6 +21,7 @@ _ENDS = {
     "PREEMPTED": (Reason.EVICTED, "its Slurm job {} was preempted"),
     "NODE_FAIL": (Reason.NODE_LOST, "a node of its Slurm job {} failed"),
     "OUT_OF_MEMORY": (Reason.OUT_OF_MEMORY, "its Slurm job {} ran out of memory"),
+    PUT_BACK: (Reason.EVICTED, "its Slurm job {} was requeued"),
     FORGOTTEN: (Reason.POD_DELETED, "its job {} is over, and Slurm no longer knows why"),
 }
 
@@ -89,11 +90,16 @@ class Ranks:
             return RankView(Phase.EXITED, address, ended.code, note.cause, note.ended_at)
         at = job.end or None if job and job.ended else None
         if ended and reason_known:
+            at = at or read_note(ended.note).ended_at
             if job and job.state == "NODE_FAIL" and not self.have_all_ended:  # its own node is sound
                 return RankView(Phase.EXITED, address, ended.code, ended_at=at)
             return RankView(Phase.LOST, address, ended.code, _cause(job), at)
         if self.lost and not ended:
             return RankView(Phase.LOST, address, cause=_cause(job), ended_at=at)
+        if address and job and job.is_suspended:
+            return RankView(
+                Phase.UP, address, cause=Cause(None, f"is suspended, with its Slurm job {job.id}")
+            )
         if address:
             return RankView(Phase.UP, address)
         return RankView(Phase.WAITING, cause=Cause(None, "is being started by Slurm", ordinary=True))

@@ -10,9 +10,11 @@ Gpus = Mapping[str, int]
 
 # Not one of Slurm's: it no longer knows the job.
 FORGOTTEN = "FORGOTTEN"
+# Nor is this: it has put the job back in its queue, which is the end of the ranks that it had started.
+PUT_BACK = "PUT_BACK"
 _FINAL = {
     *("BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL"),
-    *("OUT_OF_MEMORY", "PREEMPTED", "REVOKED", "TIMEOUT", FORGOTTEN),
+    *("OUT_OF_MEMORY", "PREEMPTED", "REVOKED", "TIMEOUT", FORGOTTEN, PUT_BACK),
 }
 
 
@@ -42,6 +44,10 @@ class SlurmJob:
     @property
     def ended(self) -> bool:
         return self.state in _FINAL
+
+    @property
+    def is_suspended(self) -> bool:
+        return self.state in ("SUSPENDED", "STOPPED")
 
     @property
     def has_started(self) -> bool:

@@ -27,6 +27,8 @@ _UNCONFIRMED = "Slurm has not confirmed the job yet"
 # Where there is room Slurm mostly starts a job within this long, and until then the run is not said to wait.
 FIRST_TRY = 15.0
 _OVER_A_LIMIT = 2050
+# Slurm is at its MaxJobCount, is busy, cannot write its state, or is changing to its backup controller.
+_PASSING = (2007, 2016, 2019, 2027)
 _NOT_THE_JOBS_FAULT = (FORGOTTEN, "TIMEOUT", "NODE_FAIL", "BOOT_FAIL", "PREEMPTED")
 _REASONS = {
     "Resources": "for nodes to come free (Resources)",
@@ -109,7 +111,8 @@ class Submissions:
         except Unavailable as error:
             # A limit on the number of jobs passes as the hub's others end. Alone, the job itself is over one.
             others = any(self._watch.is_own(job) and not job.ended for job in self._watch.jobs)
-            if isinstance(error, Declined) and not (error.code == _OVER_A_LIMIT and others):
+            passing = (*_PASSING, _OVER_A_LIMIT) if others else _PASSING
+            if isinstance(error, Declined) and error.code not in passing:
                 raise Refused(f"Slurm refused the job: {error}") from None
             self._why_unsent[run.id] = str(error)
             raise

@@ -55,7 +55,8 @@ class V38:
             "qos": request.qos,
         }
         given = {key: value for key, value in job.items() if value}
-        return {"script": request.script, "job": {**given, "requeue": False}}
+        # `"requeue": false` is accepted, and ignored.
+        return {"script": request.script, "job": {**given, "no_requeue": True}}
 
     def new_limit(self, minutes: int) -> Json:
         return {"time_limit": minutes}

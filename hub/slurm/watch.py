@@ -1,6 +1,8 @@
 """The hub's picture of the cluster. Slurm sends no events, so all its jobs are polled, in one call."""
 
 import asyncio
+import os
+import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence, Set
@@ -16,12 +18,14 @@ from hub.slurm.records import FORGOTTEN, Partition, SlurmJob, SlurmNode
 from hub.slurm.rest import Rest
 
 _SHORTEST_PAUSE = 0.1
+_RUN_ID = "[a-z0-9]+"
 
 
 class Watch:
     def __init__(self, name: str, settings: SlurmPoolSettings, rest: Rest, hub_id: str) -> None:
         self._name, self._settings, self._rest = name, settings, rest
         self._prefix = f"trainhub-{hub_id}-"
+        self._user = ""
         self._own: Mapping[str, Sequence[SlurmJob]] = {}
         self._pause, self._hurried = settings.poll, asyncio.Event()
         self.problem: str | None = "Slurm has not answered yet"
@@ -35,7 +39,10 @@ class Watch:
         return self._prefix + run_id
 
     def is_own(self, job: SlurmJob) -> bool:
-        return job.name.startswith(self._prefix)
+        """Anyone may give a job any name, and the run's id in it names a folder that the hub removes."""
+        # A pool that only imports may have another user's token than the one that submits.
+        by_us = not self._settings.submit or job.user in (self._user, str(os.geteuid()), "")
+        return by_us and re.fullmatch(re.escape(self._prefix) + _RUN_ID, job.name) is not None
 
     def jobs_of(self, run_id: str) -> Sequence[SlurmJob]:
         return self._own.get(run_id, ())
@@ -83,7 +90,7 @@ class Watch:
     async def refresh(self) -> None:
         began, jobs = time.time(), await self._rest.jobs()
         partitions, nodes = await self._rest.partitions(), await self._rest.nodes()
-        wanted = self._settings.partition
+        self._user, wanted = await self._rest.user(), self._settings.partition
         self.partition = next((p for p in partitions if (p.name == wanted if wanted else p.is_default)), None)
         if self.partition is None and self._settings.submit:
             raise Unavailable(
@@ -95,7 +102,7 @@ class Watch:
         if (listed := tuple(each.node for each in self.by_name.values())) != self.nodes:
             self.nodes = listed
         own = defaultdict(list)
-        for job in filter(self.is_own, jobs):
+        for job in filter(self.is_own, jobs if self._settings.folder else ()):  # else they are another pool's
             own[job.name.removeprefix(self._prefix)].append(job)
         self._own, self.jobs, self.asked_at, self.problem = dict(own), jobs, began, None
 

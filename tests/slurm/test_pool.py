@@ -161,6 +161,32 @@ def test_a_job_that_is_cancelled_keeps_its_last_words_and_says_so(slurm):
     assert [b"saved" in api.log(f"?rank={rank}") for rank in (0, 1)] == [True, True]
 
 
+def test_a_suspended_job_says_so_and_a_requeued_one_ends_its_run(slurm):
+    api, cluster = slurm.serve().api, slurm.slurm
+    run_id = api.submit("echo up; sleep 600")["run_id"]
+    api.stream().until("log", "up")
+    job = cluster.job_of(run_id)
+    assert "Requeue=0" in cluster.call("scontrol", "show", "job", job)
+    cluster.call("scontrol", "suspend", job)
+    detail(api, f"is suspended, with its Slurm job {job}")
+    cluster.call("scontrol", "resume", job)
+    cluster.call("scontrol", "update", f"jobid={job}", "requeue=1")
+    cluster.call("scontrol", "requeue", job)
+    failed = api.until("failed")
+    assert (failed["reason"], f"job {job} was requeued" in failed["detail"]) == ("evicted", True)
+
+
+def test_a_job_that_is_only_named_like_the_hubs_is_imported_and_left_alone(slurm):
+    hub, cluster = slurm.serve({"sync_interval": 0.2}), slurm.slurm
+    prefix = f"trainhub-{hub.query('SELECT id FROM hub')[0][0]}-"
+    jobs = {
+        cluster.sbatch("sleep 600", f"--job-name={prefix}../volumes"),
+        cluster.sbatch("sleep 600", f"--job-name={prefix}{'a' * 15}", "--uid=daemon"),
+    }
+    until(lambda: jobs <= {each["job_id"] for each in hub.api.ok("GET", "/imported?limit=1000")["items"]})
+    assert cluster.jobs("%T") == ["RUNNING"] * 2
+
+
 def test_an_agent_that_is_killed_fails_its_run_and_states_the_gap(slurm):
     api = slurm.serve().api
     run_id = api.submit("echo up; sleep 600")["run_id"]
