@@ -23,6 +23,9 @@ class _Json(logging.Formatter):
 
 
 def start_logging(level: str, as_json: bool) -> None:
+    # No format shows these, and finding them out is most of a record's cost.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Json() if as_json else logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(handlers=[handler])

@@ -1,11 +1,13 @@
 """What a long-running command does with its process: the loop, signals, limits and the log."""
 
 import asyncio
+import ctypes
 import resource
 import signal
 import sys
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import uvloop
@@ -15,6 +17,7 @@ from hub.cli.log_formats import start_logging
 T = TypeVar("T")
 
 _OPEN_FILES = 65536
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _SWITCH_INTERVAL = 0.0005  # a log line needs the interpreter several times, and the planner's thread holds it
 _DISK_THREADS = 16  # so that a few slow fsyncs delay no other log's writes
 
@@ -23,12 +26,21 @@ def run_until_signalled(work: Coroutine[Any, Any, T], log_level: str, as_json: b
     """SIGINT and SIGTERM cancel the work, and then the result is None."""
     start_logging(log_level, as_json)
     sys.setswitchinterval(_SWITCH_INTERVAL)
+    _keep_freed_memory()
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < _OPEN_FILES:
         resource.setrlimit(
             resource.RLIMIT_NOFILE, (_OPEN_FILES if hard < 0 else min(_OPEN_FILES, hard), hard)
         )
     return uvloop.run(_until_signalled(work))
+
+
+def _keep_freed_memory() -> None:
+    """glibc would give each chunk of a log back to the kernel, and fault it in again for the next."""
+    with suppress(AttributeError):
+        set_option = ctypes.CDLL(None).mallopt
+        set_option(_M_MMAP_THRESHOLD, 2**22)
+        set_option(_M_TRIM_THRESHOLD, 2**23)
 
 
 async def _until_signalled(work: Coroutine[Any, Any, T]) -> T | None:

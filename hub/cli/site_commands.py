@@ -1,5 +1,6 @@
 """Commands for whoever keeps the hub."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -21,6 +22,7 @@ def serve(config: Path | None, new_admin_token: bool) -> None:
 
     Every setting has a default, and a TRAINHUB_SECTION__KEY variable that overrides the file.
     """
+    gc.disable()  # until it serves: all that a start loads is there to stay
     from hub.settings.loading import load_settings
 
     settings = load_settings(config, os.environ)

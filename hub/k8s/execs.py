@@ -18,6 +18,8 @@ _BEAT = 5.0
 _SLOW_BEAT = 120.0  # the answer to a ping waits behind whatever a slow reader has not taken
 _KEEP_ALIVE = 10.0
 _BUFFERED = 2**20
+# After a chunk this large the next is given time to grow, since each costs the same trips to a thread.
+_FLOOD, _GATHER_SECONDS = 2**14, 0.01
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,16 +92,20 @@ class _Inbox:
 
     def __init__(self, socket: aiohttp.ClientWebSocketResponse, offset: int) -> None:
         self._socket, self._offset = socket, offset
-        self._data = bytearray()
-        self._closed = False
+        self._parts: list[bytes] = []
+        self._taken = offset
+        self._closed = self._is_flooding = False
         self._filled, self._emptied = asyncio.Event(), asyncio.Event()
 
     async def take(self) -> bytes:
         """All that has arrived; empty once `fill` has ended."""
-        while not self._data and not self._closed:
+        if self._is_flooding:
+            await asyncio.sleep(_GATHER_SECONDS)
+        while not self._parts and not self._closed:
             self._filled.clear()
             await self._filled.wait()
-        data, self._data = bytes(self._data), bytearray()
+        data, self._parts, self._taken = b"".join(self._parts), [], self._offset
+        self._is_flooding = _FLOOD <= len(data) < _BUFFERED
         self._emptied.set()
         return data
 
@@ -121,10 +127,10 @@ class _Inbox:
         raise Unavailable(f"the log's connection closed. {said.decode(errors='replace')}".strip(" ."))
 
     async def _add(self, data: bytes) -> None:
-        while len(self._data) >= _BUFFERED:
+        while self._offset - self._taken >= _BUFFERED:
             self._emptied.clear()
             await self._emptied.wait()
-        self._data += data
+        self._parts.append(data)
         self._offset += len(data)
         self._filled.set()
 

@@ -9,10 +9,13 @@ RUNNER_TEXT = "\n".join(
 )
 
 # The log container's first process. It outlives SIGTERM, so that the end of the log can still be read.
+# The mirror is held to 1 MiB a second: the runtime parses each line, and a flood would cost the node a core.
 LOG_KEEPER = """\
 mkfifo -m 666 "$1/drained"
 exec 3<>"$1/drained"
-if [ "$2" = mirror ]; then tail -c +1 -F "$1/log" 2>/dev/null & fi
+if [ "$2" = mirror ]; then
+  { tail -c +1 -F "$1/log" | while dd bs=65536 count=8; do sleep 0.5; done; } 2>/dev/null &
+fi
 trap '' TERM
 read -r _ <&3
 """

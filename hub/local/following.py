@@ -12,7 +12,7 @@ from hub.local.ranks import LocalRank
 from hub.logs.disk import read_at
 from hub.pool.protocol import LogGone
 
-_CHUNK = 2**18
+_CHUNK = 2**20
 
 
 class FileFollower:

@@ -2,20 +2,21 @@
 
 import asyncio
 import ctypes
+import mmap
 import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
 _PUNCH_HOLE_AND_KEEP_SIZE = 3
+_SCRATCH = memoryview(mmap.mmap(-1, 2**20, mmap.MAP_PRIVATE))  # only the event loop uses it
 
 
 async def read_at(fd: int, offset: int, length: int) -> bytes:
     """Up to `length` bytes: at once if the kernel has them cached, otherwise through a thread."""
-    buffer = bytearray(length)
     with suppress(OSError):
-        if count := os.preadv(fd, [buffer], offset, os.RWF_NOWAIT):
-            return bytes(memoryview(buffer)[:count])
+        if count := os.preadv(fd, [_SCRATCH[:length]], offset, os.RWF_NOWAIT):
+            return bytes(_SCRATCH[:count])
     return await asyncio.to_thread(os.pread, fd, length, offset)
 
 

@@ -170,13 +170,16 @@ def create(
     last_stamp: int,
     now: float,
 ) -> Run:
-    run = Run(run_id, session_id, key, number, submission.job, now, max(int(now), last_stamp + 1))
-    run = replace(
-        run, vetted=submission.vetted, request_key=submission.request_key, history=submission.history
+    run = Run(
+        *(run_id, session_id, key, number, submission.job, now, max(int(now), last_stamp + 1)),
+        vetted=submission.vetted,
+        queued_at=now if submission.refusal is None else None,
+        request_key=submission.request_key,
+        history=submission.history,
     )
-    if submission.refusal is not None:
-        return conclude(run, Ending(State.FAILED, Reason.REJECTED, submission.refusal), now)
-    return replace(run, queued_at=now)
+    if submission.refusal is None:
+        return run
+    return conclude(run, Ending(State.FAILED, Reason.REJECTED, submission.refusal), now)
 
 
 def hand_over(run: Run) -> Run:

@@ -97,9 +97,9 @@ class Access:
         record = await self._record_of(token)
         if record is None:
             raise NotSignedIn("the token is not valid")
-        if record.expires_at is not None and record.expires_at <= time.time():
-            raise NotSignedIn("the token has expired")
-        return Caller(record.user, record.admin, on_loopback, record.id, record.expires_at, address)
+        caller = Caller(record.user, record.admin, on_loopback, record.id, record.expires_at, address)
+        self._check_not_expired(caller)
+        return caller
 
     async def _record_of(self, token: str) -> TokenRecord | None:
         """Remembered, since the database's thread may be waiting for an fsync."""
@@ -110,10 +110,13 @@ class Access:
         self._known[digest] = record
         return record
 
-    async def check_still_valid(self, caller: Caller) -> None:
-        """For a caller that signed in earlier, perhaps before a restart."""
+    def _check_not_expired(self, caller: Caller) -> None:
         if caller.expires_at is not None and caller.expires_at <= time.time():
             raise NotSignedIn("the token has expired")
+
+    async def check_still_valid(self, caller: Caller) -> None:
+        """For a caller that signed in earlier, perhaps before a restart."""
+        self._check_not_expired(caller)
         if caller.token_id and not await self._db.read(tokens.exists, caller.token_id):
             raise NotSignedIn("the token was revoked")
 

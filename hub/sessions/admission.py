@@ -47,7 +47,7 @@ class Admission:
     ) -> None:
         self._ledger, self._pools, self._roster, self._room = ledger, pools, roster, room
         self.policy, self._suspects, self.paused = standing.policy, standing.suspects, standing.paused
-        self._wake, self._setbacks = asyncio.Event(), Setbacks()
+        self._wake, self._urgent, self._setbacks = asyncio.Event(), asyncio.Event(), Setbacks()
         self.planned = Signal()
         self._plans = {name: Decisions() for name in pools}
         self._most_runs = {
@@ -60,6 +60,7 @@ class Admission:
 
     def wake(self) -> None:
         self._wake.set()
+        self._urgent.set()
 
     def wait_of(self, run: Run) -> Wait | None:
         """None unless the run is queued. It has no reason until it has been found unable to start at once."""
@@ -116,6 +117,7 @@ class Admission:
         with self._room.changed.heard_by(self.wake):
             while True:
                 self._wake.clear()
+                self._urgent.clear()
                 try:
                     for pool in self._pools:
                         await self._cycle(pool)
@@ -139,7 +141,7 @@ class Admission:
         if new.ended and old and not old.ended:
             self._suspects[new.job.pool].note(new)
         if self._roster.note(old, new):
-            self.wake()
+            (self.wake if old else self._wake.set)()
 
     def _seconds_to_next_try(self) -> float | None:
         if not len(self._ledger.queue):
@@ -168,8 +170,15 @@ class Admission:
             self.planned.fire()
         if pool not in self.paused:  # a pause may have come while the thread was at work
             await self._commit(pool, decisions)
-        if large:  # planning gets at most a third of the time, however fast requests come
-            await asyncio.sleep(min(1.0, 2 * took))
+        if large:
+            await self._rest_after(took)
+
+    async def _rest_after(self, took: float) -> None:
+        """Planning gets at most a third of the time, and far less while runs only arrive."""
+        await asyncio.sleep(min(1.0, 2 * took))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(min(1.0, 20 * took)):
+                await self._urgent.wait()
 
     async def _snapshot(self, name: str, refused: dict[str, str]) -> Snapshot | None:
         queue = await self._roster.queue(name, refused)

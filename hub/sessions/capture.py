@@ -22,6 +22,7 @@ logger = logging.getLogger("hub")
 _CHECKPOINT = 2**25
 _RESCAN_CHUNK = 2**18
 _WARNING_SHARE = 0.8
+_LAST_LINE = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,8 +164,12 @@ class Capture:
             self._on_news()
 
     def _scan(self, data: bytes) -> None:
-        before = self._tail[-OVERLAP:]
-        self._marks = scan(self._marks, before + data, self._marks.scanned - len(before))
+        # Where printed markers do not count, only the runner's own matters, and nothing comes after that.
+        if not self._run.job.markers and self._marks.start is not None and len(data) > _LAST_LINE:
+            self._marks = scan(self._marks, data[-_LAST_LINE:], self._marks.scanned + len(data) - _LAST_LINE)
+        else:
+            before = self._tail[-OVERLAP:]
+            self._marks = scan(self._marks, before + data, self._marks.scanned - len(before))
         # Only a log that may be cut needs its whole end at hand.
         wanted = END_BYTES if self._marks.scanned > self._limit - END_BYTES else OVERLAP
         self._tail = (self._tail + data[-wanted:])[-wanted:]

@@ -25,9 +25,11 @@ from hub.store.database import Connection, Database
 T = TypeVar("T")
 Change = tuple[Run | None, Run]
 
+_ID_LETTERS = ((string.ascii_lowercase + string.digits) * 8)[:256].encode()
+
 
 def new_id() -> str:
-    return "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(15))
+    return secrets.token_bytes(15).translate(_ID_LETTERS).decode()
 
 
 class Ledger:
@@ -100,16 +102,15 @@ class Ledger:
         """
 
         async def work() -> Run:
-            if submission.request_key and (
-                made := await self._db.read(runs.requested, key, submission.request_key)
+            latest, stamp = await self._db.read(runs.latest_and_stamp, key)
+            if (
+                latest
+                and (asked := submission.request_key)
+                and (made := await self._db.read(runs.requested, key, asked))
             ):
                 return made
-            active = self._active.get(key)
-            if active is None:
-                change: Change = (
-                    None,
-                    _next_run(key, submission, *await self._db.read(runs.latest_and_stamp, key)),
-                )
+            if (active := self._active.get(key)) is None:
+                change: Change = None, _next_run(key, submission, latest, stamp)
             elif after_stop and active.state is State.STOPPING:
                 change = active, replace(active, successor=submission)
             else:
@@ -184,7 +185,7 @@ class Ledger:
             for courier in self._couriers
             for message in courier.messages(old, new)
         ]
-        await self._db.write(_save, [new for _, new in changes], mail, deed)
+        await self._db.write(_save, changes, mail, deed)
         if deed:
             log_deed(deed)
         for courier, key, _ in mail:
@@ -194,7 +195,8 @@ class Ledger:
         for old, new in changes:
             for listener in self.listeners:
                 listener(old, new)
-            self.signal(new.key).fire()
+            if signal := self._signals.get(new.key):
+                signal.fire()
 
     def _index(self, old: Run | None, new: Run) -> None:
         _keep_if(not new.settled, self.runs, new.id, new)
@@ -206,12 +208,12 @@ class Ledger:
 
 def _save(
     db: Connection,
-    changed: Iterable[Run],
+    changes: Iterable[Change],
     mail: Iterable[tuple[Courier, SessionKey, bytes]],
     deed: Deed | None,
 ) -> None:
-    for run in changed:
-        runs.save(db, run)
+    for old, new in changes:
+        runs.save(db, new, is_new=old is None)
     for courier, key, message in mail:
         outbox.add(db, courier.name, key, message)
     if deed:

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from hub.concurrency.together import together
-from hub.model.errors import Forbidden, Refused, TooMany, WrongState
+from hub.model.errors import Forbidden, HubError, Refused, TooMany, WrongState
 from hub.model.job import Job, SessionKey, Submission
 from hub.model.run import Run, stop
 from hub.pool.protocol import Pool
@@ -48,26 +48,23 @@ class Sessions:
     ) -> None:
         self._settings, self._db, self._ledger = settings, db, ledger
         self._pools, self._inputs, self._janitor, self._room = pools, inputs, janitor, room
-        self._policy = policy_of(settings)
+        self._policy, self._default_pool = policy_of(settings), settings.default_pool
 
     async def submit(
         self, key: SessionKey, caller: Caller, spec: Spec, request_key: str | None = None
     ) -> Run:
         """With a request key that the session has seen, nothing is queued, and the answer is that run."""
-        run = await self._db.read(runs.requested, key, request_key) if request_key else None
-        if run is None:
-            in_own_name = caller.privileged and caller.user == key.user
-            pool = await self._pool_of(key, spec.pool, self._settings.default_pool)
-            job = spec_job(
-                key, spec, pool, self._settings, Catalog(self._settings, key.user, exempt=in_own_name)
-            )
-            job = await self._inputs.resolved(key, job, sees_all=in_own_name)
-            run = await self._ledger.submit(
-                key,
-                replace(self._vetted(key, caller, job), request_key=request_key),
-                caller.deed("start", key),
-            )
-        if request_key and not is_same_request(spec, run.job):
+        try:
+            submission = await self._submission(key, caller, spec, request_key)
+        except HubError:  # what was accepted once stays so, whatever has changed since
+            run = await self._db.read(runs.requested, key, request_key) if request_key else None
+            if run is None:
+                raise
+        else:
+            run = await self._ledger.submit(key, submission, caller.deed("start", key))
+            if run.job is submission.job:
+                return run
+        if not is_same_request(spec, run.job):
             raise Refused(f"Idempotency-Key: it was used for another spec, in run {run.number}")
         return run
 
@@ -141,6 +138,16 @@ class Sessions:
     async def was_reset_after(self, key: SessionKey, number: int) -> bool:
         return await self._db.read(consoles.reset_after, key) == number
 
+    async def _submission(
+        self, key: SessionKey, caller: Caller, spec: Spec, request_key: str | None
+    ) -> Submission:
+        in_own_name = caller.privileged and caller.user == key.user
+        pool = await self._pool_of(key, spec.pool, self._default_pool)
+        job = spec_job(key, spec, pool, self._settings, Catalog(self._settings, key.user, exempt=in_own_name))
+        return self._vetted(
+            key, caller, await self._inputs.resolved(key, job, sees_all=in_own_name), request_key
+        )
+
     async def _pool_of(self, key: SessionKey, asked: str | None, default: str) -> str:
         """A session stays in its volume's pool, for as long as the settings have that pool."""
         check_known("pool", asked, self._pools)
@@ -152,7 +159,9 @@ class Sessions:
             raise Refused(f"pool: the session's volume is in the pool {home}; use another task for {asked}")
         return home
 
-    def _vetted(self, key: SessionKey, caller: Caller, job: Job) -> Submission:
+    def _vetted(
+        self, key: SessionKey, caller: Caller, job: Job, request_key: str | None = None
+    ) -> Submission:
         check_may_use(caller, job.pool, self._settings.pools[job.pool])
         self._room.require()
         if job.priority > (most := self._settings.scheduler.highest_priority) and not caller.privileged:
@@ -173,4 +182,4 @@ class Sessions:
         reason = None if pool.problem() else why_impossible(needs, pool.nodes())
         if reason := reason or why_never(self._policy, Owner(key.user, job.team), job):
             raise Refused(reason)
-        return Submission(job, vetted=not pool.problem())
+        return Submission(job, vetted=not pool.problem(), request_key=request_key)

@@ -88,7 +88,9 @@ class Spec(RankSpec):
             if isinstance(value, list | dict) and len(value) > _MOST_ITEMS:
                 raise BadKey(key, f"has more than {_MOST_ITEMS} items")
         given = {
-            key: value for key, value in data.items() if value is not None or key not in cls.model_fields
+            key: value
+            for key, value in data.items()
+            if value is not None or key not in cls.__pydantic_fields__
         }
         if isinstance(names := given.get("node_names"), list) and names:
             given.setdefault("nodes", len(names))

@@ -27,7 +27,7 @@ def spec_job(key: SessionKey, spec: Spec, pool: str, settings: Settings, catalog
     profile = profile_of(spec.profile, key, settings)
     _check_limits(spec, settings.limits)
     _check_profile(spec, profile)
-    own = _sized(spec, RankSpec.model_validate({}), settings, catalog)
+    own = _sized(spec, None, settings, catalog)
     nodes = [{"nodeName": name, "gpuNum": own.gpus or 0} for name in spec.node_names or [""] * spec.nodes]
     fields = {
         "cmd": spec.command,
@@ -88,16 +88,20 @@ def is_same_request(spec: Spec, job: Job) -> bool:
     return asked == stored
 
 
-def _sized(asked: RankSpec, under: RankSpec, settings: Settings, catalog: Catalog) -> RankSpec:
+def _sized(asked: RankSpec, under: RankSpec | None, settings: Settings, catalog: Catalog) -> RankSpec:
     """Its own keys, over those of its size, over `under`."""
-    given = asked.model_dump(include={*RankSpec.model_fields}, exclude_defaults=True)
     if catalog.restricted and settings.catalog.sizes:
         for key in _SIZED:
-            if given.get(key) or (key in given and asked.size):
+            if (value := getattr(asked, key)) or (value is not None and asked.size):
                 raise Forbidden(f"{key}: this site allows only the sizes of its catalog; give `size` instead")
     catalog.check_gpu_type(asked.gpu_type)
     size = catalog.find("size", settings.catalog.sizes, asked.size) if asked.size else None
-    return under.model_copy(update={**(size.model_dump(include={*_SIZED}) if size else {}), **given})
+    if size is None and under is None:
+        return asked
+    given = asked.model_dump(include={*RankSpec.model_fields}, exclude_defaults=True)
+    return (under or asked).model_copy(
+        update={**(size.model_dump(include={*_SIZED}) if size else {}), **given}
+    )
 
 
 def _with_roles(job: Job, spec: Spec, common: RankSpec, settings: Settings, catalog: Catalog) -> Job:

@@ -17,6 +17,8 @@ _PATH_PART = re.compile(r"[\w.@+=-]+")
 
 def overlay_for(profile: Profile, key: SessionKey, continue_from: str) -> dict[str, Any]:
     """With nothing to continue from, the mounts and volumes that would have used it are left out."""
+    if not profile.pod:
+        return {}
     values = {"user": key.user, "task": key.task, "continue_from": ""}
     overlay = profile.pod
     if _mentions(overlay) and continue_from:

@@ -52,7 +52,7 @@ class Section(BaseModel):
     @classmethod
     def _only_known_keys(cls, data: Any) -> Any:
         for key in data if isinstance(data, dict) else ():
-            if key not in cls.model_fields:
+            if key not in cls.__pydantic_fields__:
                 raise BadKey(key, f"unknown key; {suggest(str(key)[:80], cls.model_fields)}")
         return data
 

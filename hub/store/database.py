@@ -4,11 +4,12 @@ import asyncio
 import fcntl
 import sqlite3
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from hub.model.errors import DiskFull, StateError
 from hub.store.migrations import migrate
@@ -18,18 +19,30 @@ T = TypeVar("T")
 Connection = sqlite3.Connection
 
 
+class _Call(NamedTuple):
+    work: Callable[[], Any]
+    writes: bool
+    answer: asyncio.Future[Any]
+
+
+_Outcome = tuple[asyncio.Future[Any], Any, Exception | None]
+
+
 class Database:
-    """One thread runs all statements. Writes that wait together share one transaction and one fsync."""
+    """One thread runs all statements. Writes that wait together share one transaction and one fsync.
+
+    Calls and answers cross between the threads in batches, since a crossing costs more than most statements.
+    """
 
     def __init__(self, connection: Connection, thread: ThreadPoolExecutor, file: Path) -> None:
-        self._file, self._aside = file, asyncio.Semaphore(2)
-        self._connection = connection
-        self._thread = thread
-        self._writes: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
+        self._connection, self._thread, self._file = connection, thread, file
+        self._calls: SimpleQueue[_Call] = SimpleQueue()
+        self._thread_is_due = False
+        self._aside = asyncio.Semaphore(2)
         self.hub_id: str = connection.execute("SELECT id FROM hub").fetchone()[0]
 
     async def read(self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kw: P.kwargs) -> T:
-        return await asyncio.wrap_future(self._thread.submit(query, self._connection, *args, **kw))
+        return await self._call(partial(query, self._connection, *args, **kw), writes=False)
 
     async def read_aside(
         self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kw: P.kwargs
@@ -45,32 +58,59 @@ class Database:
             return await asyncio.to_thread(work)
 
     async def write(self, edit: Callable[Concatenate[Connection, P], T], *args: P.args, **kw: P.kwargs) -> T:
-        """Returns once the edit is on disk. If it raises, nothing of it is kept."""
-        done: Future[T] = Future()
-        done.set_running_or_notify_cancel()  # a caller that is cancelled does not take its write back
-        self._writes.put((lambda: edit(self._connection, *args, **kw), done))
-        self._thread.submit(self._commit_waiting)
-        return await asyncio.wrap_future(done)
+        """Returns once the edit is on disk. If it raises, nothing of it is kept.
 
-    def _commit_waiting(self) -> None:
-        batch = [self._writes.get() for _ in range(self._writes.qsize())]
-        if batch:
-            self._commit(batch)
+        A caller that is cancelled does not take its write back.
+        """
+        return await self._call(partial(edit, self._connection, *args, **kw), writes=True)
 
-    def _commit(self, batch: list[tuple[Callable[[], Any], Future[Any]]]) -> None:
+    def _call(self, work: Callable[[], T], *, writes: bool) -> asyncio.Future[T]:
+        loop = asyncio.get_running_loop()
+        answer: asyncio.Future[T] = loop.create_future()
+        self._calls.put(_Call(work, writes, answer))
+        if not self._thread_is_due:
+            self._thread_is_due = True
+            loop.call_soon(self._wake_thread, loop)
+        return answer
+
+    def _wake_thread(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._thread_is_due = False
+        with suppress(RuntimeError):  # it was closed, under a caller that has been cancelled
+            self._thread.submit(self._answer_waiting, loop)
+
+    def _answer_waiting(self, loop: asyncio.AbstractEventLoop) -> None:
+        calls = [self._calls.get() for _ in range(self._calls.qsize())]
+        if reads := [call for call in calls if not call.writes]:
+            loop.call_soon_threadsafe(_hand_out, list(map(_attempt, reads)))
+        if writes := [call for call in calls if call.writes]:
+            loop.call_soon_threadsafe(_hand_out, self._commit(writes))
+
+    def _commit(self, batch: list[_Call]) -> list[_Outcome]:
         try:
             with self._connection:
                 self._connection.execute("BEGIN IMMEDIATE")
-                results = [edit() for edit, _ in batch]
+                return [(call.answer, call.work(), None) for call in batch]
         except Exception as error:
             if len(batch) == 1:
-                batch[0][1].set_exception(_explained(error))
-            else:  # one bad edit must not fail its neighbours
-                for write in batch:
-                    self._commit([write])
+                return [(batch[0].answer, None, _explained(error))]
+        return [self._commit([call])[0] for call in batch]  # one bad edit must not fail its neighbours
+
+
+def _attempt(call: _Call) -> _Outcome:
+    try:
+        return call.answer, call.work(), None
+    except Exception as error:
+        return call.answer, None, error
+
+
+def _hand_out(outcomes: list[_Outcome]) -> None:
+    for answer, result, error in outcomes:
+        if answer.cancelled():
+            continue
+        if error:
+            answer.set_exception(error)
         else:
-            for (_, done), result in zip(batch, results, strict=True):
-                done.set_result(result)
+            answer.set_result(result)
 
 
 def _explained(error: Exception) -> Exception:

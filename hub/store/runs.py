@@ -20,20 +20,22 @@ def select(db: Connection, sql: str, *arguments: Any) -> list[Run]:
     return [_RECORD.validate_json(row[0]) for row in db.execute(sql, arguments)]
 
 
-def save(db: Connection, run: Run) -> None:
-    values = run.state, run.settled, run.ended_at, _RECORD.dump_json(run).decode(), run.id
+def save(db: Connection, run: Run, *, is_new: bool = False) -> None:
+    """`is_new` only spares a statement."""
+    values = run.state.value, run.settled, run.ended_at, _RECORD.dump_json(run).decode(), run.id
     update = "UPDATE runs SET state = ?, settled = ?, ended_at = ?, record = ? WHERE id = ?"
-    if not db.execute(update, values).rowcount:
+    if is_new or not db.execute(update, values).rowcount:
         _insert(db, run, values)
-    elif not run.admitted_at:
-        usage.forget(db, run.id)  # it may have been turned back
+    else:
+        db.execute(
+            """UPDATE sessions SET state = ?1, pool = coalesce(?2, pool)
+               WHERE id = ?3 AND stamp = ?4 AND (state != ?1 OR pool IS NOT coalesce(?2, pool))""",
+            (run.state, run.job.pool if run.placed else None, run.session_id, run.stamp),
+        )
+        if not run.admitted_at:
+            usage.forget(db, run.id)  # it may have been turned back
     if use := use_of(run):
         usage.put(db, use)
-    db.execute(
-        """UPDATE sessions SET state = ?1, pool = coalesce(?2, pool)
-           WHERE id = ?3 AND stamp = ?4 AND (state != ?1 OR pool IS NOT coalesce(?2, pool))""",
-        (run.state, run.job.pool if run.placed else None, run.session_id, run.stamp),
-    )
     if run.job.benchmark and run.state is State.SUCCEEDED:
         db.execute("UPDATE runs SET scored = ? WHERE id = ?", (run.job.benchmark.name, run.id))
     if run.ended and not run.placed:  # it has no logs
@@ -41,22 +43,21 @@ def save(db: Connection, run: Run) -> None:
 
 
 def _insert(db: Connection, run: Run, values: tuple[Any, ...]) -> None:
-    if run.number == 1:
-        db.execute(
-            "INSERT INTO sessions (id, user, task) VALUES (?, ?, ?)",
-            (run.session_id, run.key.user, run.key.task),
-        )
+    # The session comes first, so it needs to know which arrival the run is about to get.
+    db.execute(
+        """INSERT INTO sessions (id, user, task, latest, stamp, state)
+           VALUES (?, ?, ?, (SELECT coalesce(max(arrival), 0) + 1 FROM runs), ?, ?)
+           ON CONFLICT (id) DO UPDATE
+           SET latest = excluded.latest, stamp = excluded.stamp, state = excluded.state""",
+        (run.session_id, run.key.user, run.key.task, run.stamp, run.state.value),
+    )
     arrival = db.execute(
-        """INSERT INTO runs (state, settled, ended_at, record, id, session_id, number, request_key)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+        """INSERT INTO runs (state, settled, ended_at, record, id, session_id, number, request_key, arrival)
+           VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, (SELECT latest FROM sessions WHERE id = ?6))""",
         (*values, run.session_id, run.number, run.request_key),
     ).lastrowid
-    db.execute(
-        "UPDATE sessions SET latest = ?, stamp = ?, state = ? WHERE id = ?",
-        (arrival, run.stamp, run.state, run.session_id),
-    )
-    labels = [(name, value, arrival) for name, value in run.job.spec.get("labels", {}).items()]
-    db.executemany("INSERT INTO labels (name, value, arrival) VALUES (?, ?, ?)", labels)
+    for name, value in run.job.spec.get("labels", {}).items():
+        db.execute("INSERT INTO labels (name, value, arrival) VALUES (?, ?, ?)", (name, value, arrival))
 
 
 def find(db: Connection, key: SessionKey, number: int | None = None) -> Run | None:
@@ -68,10 +69,12 @@ def find(db: Connection, key: SessionKey, number: int | None = None) -> Run | No
 
 def latest_and_stamp(db: Connection, key: SessionKey) -> tuple[Run | None, int]:
     """The stamp also counts deleted sessions of that name, whose archives are still on the FTP server."""
-    if latest := find(db, key):
-        return latest, latest.stamp
-    sql = "SELECT coalesce(max(stamp), 0) FROM sessions WHERE user = ? AND task = ? AND deleted"
-    return None, db.execute(sql, (key.user, key.task)).fetchone()[0]
+    sql = f"""SELECT ({_OF_SESSION} AND arrival = latest),
+                     (SELECT coalesce(max(stamp), 0) FROM sessions
+                      WHERE user = ?1 AND task = ?2 AND deleted)"""
+    record, earlier_stamp = db.execute(sql, (key.user, key.task)).fetchone()
+    latest = _RECORD.validate_json(record) if record else None
+    return latest, latest.stamp if latest else earlier_stamp
 
 
 def requested(db: Connection, key: SessionKey, request_key: str) -> Run | None:

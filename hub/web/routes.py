@@ -32,6 +32,7 @@ from hub.web.api import (
 from hub.web.api.gate import OPENAPI_PATH, Gate
 from hub.web.api.parameters import PREFIX, only_known_parameters
 from hub.web.api.sockets import SessionSockets
+from hub.web.api.submitting import Submitting
 from hub.web.classic.socket import ClassicSocket
 from hub.web.console import pages
 from hub.web.notebooks.door import Notebooks
@@ -52,7 +53,7 @@ def build_application(hub: Hub, peers: Peers, notebooks: Notebooks) -> ASGIApp:
     routes.state.hub, routes.state.peers, routes.state.notebooks = hub, peers, notebooks
     # By the kind of connection, and whether its path is under /api/.
     handlers: dict[tuple[str, bool], ASGIApp] = {
-        ("http", True): Gate(routes, hub, peers),
+        ("http", True): Gate(Submitting(routes, hub), hub, peers),
         ("http", False): routes,
         ("websocket", True): Gate(SessionSockets(hub), hub, peers),
         ("websocket", False): ClassicSocket(hub, peers),

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp
 from hub.model.errors import SettingsError, describe
 from hub.settings.root import Settings
 from hub.settings.server import ServerSettings
+from hub.web.protocols import Http, WebSocket
 
 _BACKLOG = 4096
 # A message up to this many times the limit is read and answered; a larger one closes its socket with 1009.
@@ -57,8 +58,8 @@ async def serve_on(
         uvicorn.Config(
             application,
             interface="asgi3",
-            http="h11",
-            ws="websockets-sansio",
+            http=Http,
+            ws=WebSocket,
             ws_max_size=settings.limits.message_bytes * _OVERSIZE_READ,
             ws_ping_interval=settings.server.ping_interval,
             ws_ping_timeout=None,  # a pong is late whenever a console is behind with its lines

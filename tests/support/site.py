@@ -1,5 +1,6 @@
 """A hub with its pool, and what a test needs in order to treat all pools alike."""
 
+import glob
 import os
 import signal
 from contextlib import suppress
@@ -19,6 +20,11 @@ def processes_with(text):
             if text.encode() in (folder / "cmdline").read_bytes() + (folder / "environ").read_bytes():
                 found.append(int(folder.name))
     return found
+
+
+def found_in(folder, pattern):
+    """Path.glob would raise when the hub removes a folder under it."""
+    return sorted(folder / name for name in glob.glob(pattern, root_dir=folder))
 
 
 class Site:
@@ -87,7 +93,7 @@ class LocalSite(Site):
         return self.hub.state / "local/main" / run_id / "0/kept"
 
     def ranks(self, run_id="*"):
-        return sorted(self.hub.state.glob(f"local/main/{run_id}/[0-9]*"))
+        return found_in(self.hub.state, f"local/main/{run_id}/[0-9]*")
 
     def volumes(self):
         return list(self.hub.state.glob("volumes/*"))
@@ -123,7 +129,7 @@ class SlurmSite(Site):
         return self.ranks(run_id)[0] / "kept"
 
     def ranks(self, run_id="*"):
-        return sorted(self.files.glob(f"*/runs/{run_id}/[0-9]*/[0-9]"))
+        return found_in(self.files, f"*/runs/{run_id}/[0-9]*/[0-9]")
 
     def volumes(self):
         return list(self.files.glob("*/volumes/*"))
@@ -136,7 +142,7 @@ class SlurmSite(Site):
         return all(folder.with_suffix(".ended").exists() for folder in self.ranks(run_id))
 
     def await_empty(self):
-        until(lambda: not self.slurm.jobs() and not list(self.files.glob("*/runs/*")), "the pool to be empty")
+        until(lambda: not self.slurm.jobs() and not found_in(self.files, "*/runs/*"), "the pool to be empty")
 
 
 class KubernetesSite(Site):

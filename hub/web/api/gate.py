@@ -3,7 +3,6 @@
 import asyncio
 import re
 
-from starlette.datastructures import MutableHeaders
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -28,7 +27,7 @@ _PREFLIGHT = {
 
 
 class Gate:
-    """Checks the origin, the token and the body's size, and leaves the caller in the scope."""
+    """Checks the origin, the token and the body's size, and leaves the caller and the body in the scope."""
 
     def __init__(self, inner: ASGIApp, hub: Hub, peers: Peers) -> None:
         self._inner, self._hub, self._peers = inner, hub, peers
@@ -72,14 +71,15 @@ def _token(scope: Scope, server: ServerSettings) -> str:
 
 
 def _with_headers(send: Send, origins: list[str]) -> Send:
+    added = {b"cache-control": b"no-store", b"x-content-type-options": b"nosniff"}
+    if origins:
+        added[b"access-control-allow-origin"] = origins[0].encode("latin-1")
+        added[b"access-control-expose-headers"] = b"*"
+
     async def send_with_headers(message: Message) -> None:
         if message["type"] == "http.response.start":
-            headers = MutableHeaders(scope=message)
-            headers.update({"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"})
-            if origins:
-                headers.update(
-                    {"Access-Control-Allow-Origin": origins[0], "Access-Control-Expose-Headers": "*"}
-                )
+            own = [each for each in message["headers"] if each[0] not in added]
+            message["headers"] = [*own, *added.items()]
         await send(message)
 
     return send_with_headers
@@ -104,7 +104,8 @@ async def _buffered(scope: Scope, receive: Receive, limit: int) -> Receive:
         if len(body) > limit:
             raise too_large
         if not message.get("more_body"):
-            message = {**message, "body": bytes(body)}
+            scope["body"] = bytes(body)
+            message = {**message, "body": scope["body"]}
             break
         message = await receive_in_time()
     unread = [message]

@@ -27,6 +27,8 @@ from hub.web.api.parameters import (
 
 router = APIRouter(tags=["sessions"])
 
+LONGEST_KEY = 255
+
 
 @router.post(f"{SESSION}/runs", status_code=201, response_model=Session)
 async def submit(
@@ -34,7 +36,7 @@ async def submit(
     caller: TheCaller,
     key: OwnSession,
     spec: Spec,
-    idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
+    idempotency_key: Annotated[str | None, Header(max_length=LONGEST_KEY)] = None,
 ) -> Response:
     """Queue a run. With an `Idempotency-Key` that the session has seen, the answer is that request's run."""
     run = await hub.sessions.submit(key, caller, spec, idempotency_key)

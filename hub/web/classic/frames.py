@@ -1,13 +1,18 @@
 """What a console is sent."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from enum import IntEnum
 from typing import Any
 
 import orjson
 from starlette.types import Send
 
+from hub.concurrency.leisure import Leisure
 from hub.model.nodes import Node
+from hub.web.wire import send_frames, text_frame
+
+_LINES_PER_TURN = 128
 
 
 class Code(IntEnum):
@@ -46,10 +51,21 @@ class NodeLists:
 class Frames:
     """Sending waits for a slow console, which so delays only itself."""
 
-    def __init__(self, send: Send, lists: NodeLists) -> None:
-        self._send, self._lists = send, lists
+    def __init__(self, send: Send, lists: NodeLists, leisure: Leisure) -> None:
+        self._send, self._lists, self._leisure = send, lists, leisure
 
     async def send(self, code: Code, log: str | bytes = "", **more: Any) -> None:
+        await send_frames(self._send, self._frame(code, log, **more))
+
+    async def send_lines(self, run: int, lines: Sequence[tuple[bytes, int]]) -> None:
+        """Each comes with the offset at which it ends. A frame for each is costly, so a flood gives way."""
+        for start in range(0, len(lines), _LINES_PER_TURN):
+            async with self._leisure.turn() if len(lines) > _LINES_PER_TURN else nullcontext():
+                some = lines[start : start + _LINES_PER_TURN]
+                frames = b"".join([self._frame(Code.LINE, text, run=run, offset=end) for text, end in some])
+            await send_frames(self._send, frames)
+
+    def _frame(self, code: int, log: str | bytes, **more: Any) -> bytes:
         text = log if isinstance(log, str) else log.decode(errors="replace")
-        frame = {"type": code, "content": {"log": text, "resourceInfo": self._lists.encoded(), **more}}
-        await self._send({"type": "websocket.send", "text": orjson.dumps(frame).decode()})
+        content = {"log": text, "resourceInfo": self._lists.encoded(), **more}
+        return text_frame(orjson.dumps({"type": code, "content": content}))

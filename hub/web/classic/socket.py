@@ -6,6 +6,7 @@ import sqlite3
 
 from starlette.types import Receive, Scope, Send
 
+from hub.concurrency.leisure import Leisure
 from hub.concurrency.together import until_one_fails
 from hub.model.errors import Forbidden, HubError, NotSignedIn, WrongState
 from hub.model.job import SessionKey
@@ -25,7 +26,7 @@ class ClassicSocket:
     """An ASGI application."""
 
     def __init__(self, hub: Hub, peers: Peers) -> None:
-        self._hub, self._peers = hub, peers
+        self._hub, self._peers, self._leisure = hub, peers, Leisure()
         self._lists = NodeLists(lambda: hub.overview.nodes(hub.settings.classic_pool))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -36,7 +37,7 @@ class ClassicSocket:
             logger.warning("refused a classic socket from %s: %s", self._peers.address(scope), refusal)
             await problem_for(refusal)(scope, receive, send)
         else:
-            console = _Console(self._hub, caller, receive, Frames(send, self._lists))
+            console = _Console(self._hub, caller, receive, Frames(send, self._lists, self._leisure))
             await hold_open(self._hub.access, caller, send, console.serve())
 
     async def _identify(self, scope: Scope) -> Caller:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from itertools import accumulate
 from typing import NoReturn
 
 from hub.logs.files import LogFile
@@ -16,7 +17,6 @@ from hub.web.classic.messages import Malformed
 REPLAYED_LINES = 5000
 _TIMED_OUT = b"Connection timed out"
 _LAST_WORDS = (DONE + b"\n", ERROR + b"\n")
-_LINES_PER_TURN = 32
 
 
 class Viewer:
@@ -123,20 +123,22 @@ class Viewer:
         async for run in self._states(run):  # noqa: B020
             while (batch := await lines.read(run.ended)) is not None or (held and run.ended):
                 batch, held = held + (batch or []), []
-                for index, line in enumerate(batch, 1):
-                    # Where markers do not count, only the runner's own is one: the log's very last line.
-                    last = offset + len(line) == log.size and line.endswith(_LAST_WORDS)
-                    if last and not run.job.markers and not run.ended:
-                        held = [line]
-                        break
-                    text = (
-                        b"" if offset == start else _without_marker(line) if run.job.markers or last else line
-                    )
-                    offset += len(line)
-                    if text:
-                        await self._frames.send(Code.LINE, text, run=run.number, offset=offset)
-                    if index % _LINES_PER_TURN == 0:
-                        await asyncio.sleep(0)
+                ends = list(accumulate(map(len, batch), initial=offset))
+                # Where markers do not count, only the runner's own is one: the log's very last line.
+                has_last = bool(batch) and ends[-1] == log.size and batch[-1].endswith(_LAST_WORDS)
+                if has_last and not run.job.markers and not run.ended:
+                    held, has_last = [batch.pop()], False
+                    ends.pop()
+                if run.job.markers and b"111" in b"".join(batch):
+                    batch = list(map(_without_marker, batch))
+                elif has_last:
+                    batch[-1] = _without_marker(batch[-1])
+                if batch and offset == start:
+                    batch[0] = b""
+                offset = ends[-1]
+                await self._frames.send_lines(
+                    run.number, [each for each in zip(batch, ends[1:], strict=True) if each[0]]
+                )
         return run
 
     async def _say_state(self, run: Run | None) -> Code:

@@ -8,16 +8,17 @@ from hub.concurrency.together import until_one_fails
 from hub.sessions.facade import Hub
 from hub.web.sockets import Work, await_close, check_parameters, query_of
 from hub.web.stream.frames import encode
+from hub.web.wire import send_frames
 
 
 def open_events(hub: Hub, scope: Scope, receive: Receive, send: Send) -> Work:
     async def tell() -> None:
         with hub.changes.subscription(scope["caller"]) as changes:
-            await send({"type": "websocket.send", "text": encode("reload")})
+            await send_frames(send, encode("reload"))
             async for run in changes:
                 session = run and hub.overview.describe(run, with_env=False)
                 frame = encode("state", session=session) if session else encode("reload")
-                await send({"type": "websocket.send", "text": frame})
+                await send_frames(send, frame)
                 await asyncio.sleep(0)
 
     check_parameters(query_of(scope), ["token"])

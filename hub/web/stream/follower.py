@@ -23,7 +23,7 @@ class Follower:
         key: SessionKey,
         request: StreamRequest,
         cache: FrameCache,
-        send: Callable[[str], Awaitable[None]],
+        send: Callable[[bytes], Awaitable[None]],
         with_env: bool,
     ) -> None:
         self._overview, self._key, self._request = overview, key, request
@@ -86,8 +86,9 @@ class Follower:
         return [RankReader(rank, log, offsets.get(rank, 0), self._cache) for rank, log in logs.items()]
 
     async def _send_earliest(self, run: Run, behind: Sequence[RankReader]) -> None:
-        arrivals = [(await reader.arrival(run)).at for reader in behind]
-        if frame := await behind[arrivals.index(min(arrivals))].next_frame(run, in_turn=len(behind) > 1):
+        in_turn = len(behind) > 1
+        arrivals = [(await reader.arrival(run)).at for reader in behind] if in_turn else [0.0]
+        if frame := await behind[arrivals.index(min(arrivals))].next_frame(run, in_turn=in_turn):
             await self._send(frame)
         await asyncio.sleep(0)
 

@@ -1,5 +1,7 @@
 """The stream's socket."""
 
+from functools import partial
+
 from starlette.types import Receive, Scope, Send
 
 from hub.concurrency.together import until_one_fails
@@ -9,20 +11,20 @@ from hub.web.sockets import Work, await_close, query_of
 from hub.web.stream.follower import Follower
 from hub.web.stream.frames import FrameCache
 from hub.web.stream.request import parse_request
+from hub.web.wire import send_frames
 
 
 async def open_stream(
     hub: Hub, cache: FrameCache, key: SessionKey, scope: Scope, receive: Receive, send: Send
 ) -> Work:
-    async def send_text(text: str) -> None:
-        await send({"type": "websocket.send", "text": text})
-
     async def serve() -> None:
         as_guest = [] if caller.owns(key) else [hub.sharing.until_closed_to(caller, key)]
         await until_one_fails(follower.follow(), await_close(receive), *as_guest)
 
     caller = scope["caller"]
     await hub.sharing.check_reads(caller, key)
-    follower = Follower(hub.overview, key, parse_request(query_of(scope)), cache, send_text, caller.owns(key))
+    follower = Follower(
+        hub.overview, key, parse_request(query_of(scope)), cache, partial(send_frames, send), caller.owns(key)
+    )
     await follower.seek()
     return serve
