@@ -12,6 +12,7 @@ settings:
     host: 0.0.0.0
     port: 8066
     state: /var/lib/trainhub/state
+    log_format: json
   pools:
     # Its namespace is the release's, unless it names another. The permissions follow from its keys.
     gpu:

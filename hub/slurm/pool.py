@@ -46,7 +46,7 @@ class SlurmPool:
         self._folder = SharedFolder(
             (settings.folder or Path(os.devnull)) / f"{db.hub_id}-{name}", settings.cache
         )
-        self._submissions = Submissions(settings, self._rest, self._watch, self._folder)
+        self._submissions = Submissions(settings, self._rest, self._watch, self._folder, db)
         self._sync = Sync(name, settings, self._rest, self._watch, db, teams_of)
         self._ranks: dict[str, tuple[str | None, Ranks]] = {}
         self._released_at: dict[str, float] = {}

@@ -12,6 +12,7 @@ from shlex import quote
 from hub.logs.disk import write_private
 from hub.model.errors import Refused, Unavailable
 from hub.model.run import Run
+from hub.model.usage import Use
 from hub.pool.protocol import Granted, InLine
 from hub.settings.slurm import SlurmPoolSettings
 from hub.slurm.agent import HUB_AWAY
@@ -20,6 +21,8 @@ from hub.slurm.records import FORGOTTEN, JobRequest, SlurmJob
 from hub.slurm.rest import SUBMIT_SECONDS, Declined, Rest
 from hub.slurm.shape import excluded_nodes, minutes_for, placement_on, shape_of
 from hub.slurm.watch import Watch, gpus_per_node
+from hub.store import usage
+from hub.store.database import Database
 
 # A submission that had no answer has been dropped, if its job has not shown after this long.
 _DOUBT_SECONDS = SUBMIT_SECONDS + 5
@@ -27,8 +30,8 @@ _UNCONFIRMED = "Slurm has not confirmed the job yet"
 # Where there is room Slurm mostly starts a job within this long, and until then the run is not said to wait.
 FIRST_TRY = 15.0
 _OVER_A_LIMIT = 2050
-# Slurm is at its MaxJobCount, is busy, cannot write its state, or is changing to its backup controller.
-_PASSING = (2007, 2016, 2019, 2027)
+# Slurm is at its MaxJobCount, is busy, cannot write its state, changes its controller, or drains the partition.
+_PASSING = (2007, 2016, 2019, 2027, 2070)
 _NOT_THE_JOBS_FAULT = (FORGOTTEN, "TIMEOUT", "NODE_FAIL", "BOOT_FAIL", "PREEMPTED")
 _REASONS = {
     "Resources": "for nodes to come free (Resources)",
@@ -54,8 +57,11 @@ class _Ticket:
 
 
 class Submissions:
-    def __init__(self, settings: SlurmPoolSettings, rest: Rest, watch: Watch, folder: SharedFolder) -> None:
+    def __init__(
+        self, settings: SlurmPoolSettings, rest: Rest, watch: Watch, folder: SharedFolder, db: Database
+    ) -> None:
         self._settings, self._rest, self._watch, self._folder = settings, rest, watch, folder
+        self._db = db
         self._why_unsent: dict[str, str] = {}
 
     async def enqueue(self, run: Run, avoided: Set[str]) -> InLine | Granted:
@@ -67,6 +73,8 @@ class Submissions:
             return await self._submit(run, ticket, avoided)
         job = await self._watch.job(run.id, job_id)
         if job.ended:
+            if job.has_started:
+                await self._db.write(usage.put, _idle_use(run, job))
             await self._check_deserves_another(run, job)
             return await self._submit(run, replace(ticket, spent=(*ticket.spent, job_id)), avoided)
         shape = shape_of(run.job, self._settings)
@@ -177,6 +185,12 @@ class Submissions:
         await self._folder.do(
             write_private, self._folder.of_run(run_id) / "ticket", json.dumps(asdict(ticket)).encode()
         )
+
+
+def _idle_use(run: Run, job: SlurmJob) -> Use:
+    """The job has held its GPUs, although the run never started in it."""
+    times = job.submitted, job.start, max(job.start, job.end)
+    return Use(f"{run.id}/{job.id}", run.key.user, run.job.team, run.job.pool, job.gpus, *times, "stopped")
 
 
 def _in_line(job: SlurmJob) -> InLine:

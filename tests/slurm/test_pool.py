@@ -75,6 +75,8 @@ def test_a_job_that_waits_in_vain_for_its_hub_frees_its_gpus_and_the_run_is_not_
     cluster.await_state(job, "FAILED")
     done = hub.start().api.until("succeeded", "failed")
     assert (done["state"], done["run"]) == ("succeeded", 1)
+    (total,) = hub.api.ok("GET", "/usage?user=7")["items"]
+    assert (total["outcomes"]["stopped"], total["gpu_seconds"] >= 8) == (1, True)
 
 
 def test_slurmrestd_being_down_or_a_bad_token_fails_no_run(slurm, tmp_path, cleanup):
@@ -131,7 +133,8 @@ def test_what_it_cannot_honour_is_refused_by_name(slurm, cleanup):
     assert ending["log"] == "the run asks for 3 nodes, but the pool has only 2 that can take a rank"
     slurm.slurm.call("scontrol", "update", "partition=gpu", "state=drain")
     cleanup.callback(slurm.slurm.call, "scontrol", "update", "partition=gpu", "state=up")
-    assert api.run()["detail"].startswith("Slurm refused the job: Required partition not available")
+    api.submit()
+    assert detail(api, "Required partition not available")["state"] == "queued"
 
 
 def test_a_site_that_is_set_up_wrongly_is_told_how(slurm):

@@ -61,8 +61,9 @@ spec:
             httpGet: {path: /healthz, port: hub, scheme: {{ $scheme }}}
             timeoutSeconds: 5
             failureThreshold: 6
+          # Not /readyz: while a pool is out of sight, users still need their logs, and to be told why.
           readinessProbe:
-            httpGet: {path: /readyz, port: hub, scheme: {{ $scheme }}}
+            httpGet: {path: /healthz, port: hub, scheme: {{ $scheme }}}
             periodSeconds: 5
             timeoutSeconds: 5
           terminationMessagePolicy: FallbackToLogsOnError
