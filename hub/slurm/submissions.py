@@ -30,7 +30,7 @@ _UNCONFIRMED = "Slurm has not confirmed the job yet"
 # Where there is room Slurm mostly starts a job within this long, and until then the run is not said to wait.
 FIRST_TRY = 15.0
 _OVER_A_LIMIT = 2050
-# Slurm is at its MaxJobCount, is busy, cannot write its state, changes its controller, or drains the partition.
+# Slurm is full or busy, cannot write its state, changes its controller, or drains the partition.
 _PASSING = (2007, 2016, 2019, 2027, 2070)
 _NOT_THE_JOBS_FAULT = (FORGOTTEN, "TIMEOUT", "NODE_FAIL", "BOOT_FAIL", "PREEMPTED")
 _REASONS = {
