@@ -58,11 +58,10 @@ def overtaken(running: Iterable[ImportedJob], listing: Sequence[SlurmJob]) -> It
     listed = {(job.cluster, job.id): job for job in listing}
     for record in running if listing else ():
         job = listed.get((record.cluster, record.job_id))
-        if job and job.has_started and job.start == record.began_at:
+        if job and (job.state == "COMPLETING" or (job.has_started and job.start == record.began_at)):
             continue
         if job and job.name == record.name and job.restarts:  # requeueing sets the time of submission anew
-            yield replace(
-                record, state="REQUEUED", outcome="stopped", until=max(record.began_at, job.submitted)
-            )
+            until = job.submitted if job.submitted > record.began_at else record.until
+            yield replace(record, state="REQUEUED", outcome="stopped", until=until)
         else:
             yield replace(record, state="UNKNOWN", outcome="unknown")

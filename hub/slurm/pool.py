@@ -49,6 +49,9 @@ class SlurmPool:
         self._submissions = Submissions(settings, self._rest, self._watch, self._folder, db)
         self._sync = Sync(name, settings, self._rest, self._watch, db, teams_of)
         self._ranks: dict[str, tuple[str | None, Ranks]] = {}
+        # Runs are submitted one at a time, so that Slurm gets them in their order.
+        self._unsent: dict[str, None] = {}
+        self._sent: set[str] = set()
         self._released_at: dict[str, float] = {}
         self._events: PoolEvents | None = None
 
@@ -84,7 +87,15 @@ class SlurmPool:
         return False
 
     async def enqueue(self, run: Run, avoided: Set[str]) -> InLine | Granted:
-        answer = await self._submissions.enqueue(run, avoided)
+        if run.id not in self._sent:
+            self._unsent.setdefault(run.id)
+            if next(iter(self._unsent)) != run.id:
+                return InLine(None)
+        try:
+            answer = await self._submissions.enqueue(run, avoided)
+        finally:
+            self._leave_line(run.id)
+        self._sent.add(run.id)
         if answer == InLine(None):
             self._look_again(run.id, FIRST_TRY)
         return answer
@@ -174,6 +185,8 @@ class SlurmPool:
             self._watch.hurry()
 
     async def release(self, run_id: str) -> bool:
+        self._leave_line(run_id)
+        self._sent.discard(run_id)
         if live := await self._submissions.live_jobs(run_id):
             await self._cancel(run_id, live)
             return False
@@ -222,6 +235,11 @@ class SlurmPool:
         if (up := self._ranks_of(run).up.get(rank)) is None:
             raise Unavailable(f"the hub has not heard from rank {rank} yet")
         return up
+
+    def _leave_line(self, run_id: str) -> None:
+        self._unsent.pop(run_id, None)
+        if self._unsent:
+            self._look_again(next(iter(self._unsent)), 0)
 
     def _look_again(self, run_id: str, delay: float) -> None:
         if self._events:

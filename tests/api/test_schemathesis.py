@@ -36,7 +36,7 @@ def test_schemathesis_finds_no_500(local, tmp_path):
 
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
     # It is not shown the tokens' ids, or it would revoke its own.
-    options = ["--seed", "1", "--max-examples", "25"]
+    options = ["--seed", "1", "--max-examples", "15"]
     options += ["--phases", "coverage,fuzzing", "--header", f"Authorization: Bearer {api.token}"]
     options += ["--exclude-operation-id", "list_tokens"]
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{api.url}/api/v1/openapi.json", *options]

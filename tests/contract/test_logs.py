@@ -51,20 +51,19 @@ def test_scenario_4_a_huge_line_comes_in_pieces(site):
 
 
 def test_a_gigabyte_passes_with_memory_flat(site, backend, ftp, cleanup):
-    pool = (
-        {"mirror_log": False} if site.pool["backend"] == "kubernetes" else {}
-    )  # spares the test's two cores
-    hub, tally, lines, width = site.serve(pool, ftp={"url": ftp.url}), Tally(), 100_000, 10_000
+    """From a cluster it is a fifth of that, which takes as long. benchmarks/ has the gigabyte from a pod."""
+    lines, width = 100_000 if site.pool["backend"] == "local" else 20_000, 10_000
+    hub, tally = site.serve(ftp={"url": ftp.url}), Tally()
     hub.join()  # a viewer that never reads
     first, rest = flood_command(lines // 10, width), flood_command(lines * 9 // 10, width, lines // 10 + 1)
     console = hub.join().start(f"{first}; {site.gate()}; {rest}", on(1))
 
-    tally.read(console, up_to=100 * MB)
-    ftp.await_size(100 * MB)
+    tally.read(console, up_to=lines * width // 10)
+    ftp.await_size(lines * width // 10)
     after_a_tenth = hub.peak_memory()
     site.open()
     assert tally.read(console) == 13
-    archived = ftp.await_size(len(START + DONE) + 1000 * MB)
+    archived = ftp.await_size(len(START + DONE) + lines * width)
     cleanup.callback(archived.unlink)
     cleanup.callback(hub.log(backend.run_id()).unlink)
 

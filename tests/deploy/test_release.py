@@ -55,11 +55,10 @@ class Release:
         """A user's client, once a pod that has not been seen before is ready."""
 
         def ready():
-            for pod in self.namespace.get("pods", "-l", "app.kubernetes.io/name=trainhub"):
+            for pod in self.namespace.get("pods", "app.kubernetes.io/name=trainhub"):
                 containers = pod["status"].get("containerStatuses", ())
                 if pod["metadata"]["uid"] not in self._seen and any(each["ready"] for each in containers):
                     return pod
-            time.sleep(0.5)  # kubectl would take the CPU that the hub needs to start
             return None
 
         pod = until(ready, "a new hub", 2 * PATIENCE)
@@ -124,7 +123,7 @@ def test_a_run_outlives_an_upgrade_and_the_hubs_pod(release, tmp_path):
     token = kubectl(*for_the_token)
     until(lambda: hub.get("count").state == "running", "the run")
     await_more_lines(hub)
-    ranks = namespace.get("pods", "-l", "trainhub/run")
+    ranks = namespace.get("pods", "trainhub/run")
     assert {pod["spec"]["nodeName"] for pod in ranks} == {"node1", "node2"}
 
     node = {"gpus": 4, "labels": {"accelerator": "test-gpu"}}
@@ -155,5 +154,5 @@ def test_a_run_outlives_an_upgrade_and_the_hubs_pod(release, tmp_path):
     assert "Traceback" not in said
 
     release.uninstall()
-    [claim] = namespace.get("pvc", "-l", "app.kubernetes.io/name=trainhub")
+    [claim] = namespace.get("persistentvolumeclaims", "app.kubernetes.io/name=trainhub")
     assert "deletionTimestamp" not in claim["metadata"]

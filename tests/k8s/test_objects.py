@@ -153,7 +153,7 @@ def test_only_the_hubs_own_orphans_are_removed(k8s, backend, tmp_path, cleanup):
     theirs.until(12)
     hub.kill()
 
-    policy = namespace.get("networkpolicies", "-l", f"trainhub/run={backend.run_id(1)}")[0]
+    policy = namespace.get("networkpolicies", f"trainhub/run={backend.run_id(1)}")[0]
     labels = {**policy["metadata"]["labels"], "trainhub/run": "forgotten"}
     namespace.create({**copy.deepcopy(policy), "metadata": {"name": "orphan", "labels": labels}})
     namespace.run_foreign_pod("orphan", labels=labels)

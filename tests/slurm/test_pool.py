@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from datetime import datetime
+from functools import partial
 
 import pytest
 
@@ -131,8 +132,11 @@ def test_what_it_cannot_honour_is_refused_by_name(slurm, cleanup):
     assert "pools.main.shared" in api.as_user("7").call("POST", f"{S}/runs", {"command": "true"}).problem(403)
     ending = slurm.hub.join().start(nodes=[{"nodeName": "", "gpuNum": 0}] * 3).until(14)
     assert ending["log"] == "the run asks for 3 nodes, but the pool has only 2 that can take a rank"
-    slurm.slurm.call("scontrol", "update", "partition=gpu", "state=drain")
-    cleanup.callback(slurm.slurm.call, "scontrol", "update", "partition=gpu", "state=up")
+    change = partial(slurm.slurm.call, "scontrol", "update", "partition=gpu")
+    cleanup.callback(change, "state=up", "disablerootjobs=no")
+    change("disablerootjobs=yes")
+    assert api.run()["detail"].startswith("Slurm refused the job: ")
+    change("state=drain", "disablerootjobs=no")
     api.submit()
     assert detail(api, "Required partition not available")["state"] == "queued"
 

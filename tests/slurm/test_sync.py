@@ -128,11 +128,6 @@ def test_scenario_24_a_requeued_job_is_two_runs_however_often_it_is_imported(wit
     assert total["gpu_seconds"] == 2 * sum(map(seconds, imported(hub.api, job)))
     assert "only imports" in hub.api.call("POST", "/sessions/7/42/runs", {"command": "true"}).problem(422)
     hub.kill()
-    assert (
-        site.serve({"qos": "absent"}).api.run()["detail"]
-        == "Slurm refused the job: Invalid qos specification"
-    )
-    hub.kill()
 
     replay, began = cleanup.enter_context(Replay(site.pool)), int(time.time()) - 3000
     cleanup.callback(replay.shutdown)

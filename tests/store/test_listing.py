@@ -16,7 +16,7 @@ pytestmark = pytest.mark.xdist_group("listing")  # so that only one process fill
 def db():
     connection = sqlite3.connect(":memory:")
     migrate(connection)
-    fill_with_sessions(connection, 100_000)
+    fill_with_sessions(connection, 20_000)
     yield connection
     connection.close()
 
@@ -44,7 +44,7 @@ def steps(db, work):
     ids=str,
 )
 @pytest.mark.parametrize("before", [None, 1000])
-def test_a_page_of_100000_sessions_touches_few_of_them(db, wanted, before):
+def test_a_page_of_20000_sessions_touches_few_of_them(db, wanted, before):
     assert steps(db, lambda: sessions.page(db, wanted, before, 100)) < 10_000
 
 

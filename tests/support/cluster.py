@@ -1,15 +1,20 @@
+import base64
 import fcntl
+import functools
+import http.client
 import json
 import os
 import secrets
 import shutil
+import ssl
 import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from urllib.parse import quote
 
 from tests.support.hub import ROOT
 from tests.support.needs import KUBECONFIG, KUBECTL
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE, until
 
 IMAGE = "test.local/trainer:1"
 # Each test process has GPUs of its own on the same nodes, so that several can use the cluster at once.
@@ -83,6 +88,25 @@ def admin_access():
     return config["clusters"][0]["cluster"], config["users"][0]["user"]["token"]
 
 
+@functools.cache
+def _api_server():
+    cluster, token = admin_access()
+    authority = base64.b64decode(cluster["certificate-authority-data"]).decode()
+    return cluster["server"].removeprefix("https://"), ssl.create_default_context(cadata=authority), token
+
+
+def _ask(method, path, body=None):
+    """For what every test does many times, since each kubectl costs a tenth of a second of CPU."""
+    address, tls, token = _api_server()
+    with closing(http.client.HTTPSConnection(address, context=tls, timeout=PATIENCE)) as connection:
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        connection.request(method, path, body and json.dumps(body), headers)
+        response = connection.getresponse()
+        answer = json.load(response)
+    assert response.status < 300, answer
+    return answer
+
+
 def write_kubeconfig(path, cluster, token):
     config = {
         "current-context": "test",
@@ -99,19 +123,26 @@ class Namespace:
         self.name = f"test-{secrets.token_hex(4)}"
 
     def __enter__(self):
-        kubectl("create", "namespace", self.name)
+        _ask("POST", "/api/v1/namespaces", {"metadata": {"name": self.name}})
         until(lambda: self.get("serviceaccounts"), "the default service account")
         return self
 
     def __exit__(self, *_):
-        self.kubectl("delete", "pods", "--all", "--grace-period=1")
-        kubectl("delete", "namespace", self.name, "--wait=false")
+        _ask("DELETE", f"/api/v1/namespaces/{self.name}/pods?gracePeriodSeconds=1")
+        until(lambda: not self.get("pods"), "the pods to go")
+        _ask("DELETE", f"/api/v1/namespaces/{self.name}")
 
     def kubectl(self, *arguments, **options):
         return kubectl("--namespace", self.name, *arguments, **options)
 
-    def get(self, kind, *selectors):
-        return json.loads(self.kubectl("get", kind, *selectors, "-o", "json"))["items"]
+    def get(self, kinds, labels=""):
+        found = []
+        for kind in kinds.split(","):
+            group = "apis/networking.k8s.io" if kind == "networkpolicies" else "api"
+            listed = _ask("GET", f"/{group}/v1/namespaces/{self.name}/{kind}?labelSelector={quote(labels)}")
+            own = {"apiVersion": listed["apiVersion"], "kind": listed["kind"].removesuffix("List")}
+            found += [{**own, **item} for item in listed["items"]]
+        return found
 
     def names(self, kind):
         return sorted(item["metadata"]["name"] for item in self.get(kind))

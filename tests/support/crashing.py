@@ -13,7 +13,6 @@ import signal
 import sys
 from pathlib import Path
 
-import hub.cli.serving
 from hub.cli.main import main
 from hub.delivery.ftp import FtpConnection
 from hub.delivery.status import StatusSocket
@@ -26,9 +25,10 @@ from hub.sessions.ledger import Ledger
 from hub.slurm.pool import SlurmPool
 from hub.slurm.rest import Rest
 from hub.store.database import Database
+from tests.support import preloaded
 
 KILLS, ALLOWANCE = Path("kills"), Path("allowance")
-assert hub.cli.serving  # imported before the fork, so that a restart takes milliseconds
+assert preloaded  # imported before the fork, so that a restart takes milliseconds
 
 
 def reach(step):

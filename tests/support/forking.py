@@ -6,9 +6,7 @@ import subprocess
 import sys
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(
-    ["hub.cli.main", "hub.cli.serving", "hub.k8s.pool", "hub.local.pool", "hub.slurm.pool"]
-)
+_CONTEXT.set_forkserver_preload(["tests.support.preloaded"])
 
 
 def _run(arguments, variables, folder, output):

@@ -159,7 +159,7 @@ class KubernetesSite(Site):
         self.pool = {"backend": "kubernetes", "image": IMAGE, "gpu_resource": GPU, "pod": overlay, **place}
 
     def ranks(self, run_id=None):
-        return self.namespace.get("pods", "-l", "trainhub/run" + (f"={run_id}" if run_id else ""))
+        return self.namespace.get("pods", "trainhub/run" + (f"={run_id}" if run_id else ""))
 
     def log_beside_rank(self, run_id):
         pod = KUBECONFIG.parent.glob(f"node*/kubelet/pods/{self.ranks(run_id)[0]['metadata']['uid']}")

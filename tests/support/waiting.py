@@ -14,10 +14,15 @@ _PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 500))
 def until(condition, what="the condition", timeout=PATIENCE):
     """The condition's first true value."""
     deadline = time.monotonic() + timeout
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
-    return value
+    while True:
+        began = time.monotonic()
+        if value := condition():
+            return value
+        now = time.monotonic()
+        assert now < deadline, f"gave up waiting for {what}"
+        time.sleep(
+            min(0.5, 0.05 + 3 * (now - began))
+        )  # a costly look must leave the CPU to what it waits for
 
 
 def free_port():

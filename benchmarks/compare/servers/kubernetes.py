@@ -103,7 +103,7 @@ class BareCluster:
 
 def manifests_of(namespace: Namespace, session: str) -> list[Json]:
     """What the hub created for the session with that label, less what the cluster has filled in since."""
-    found = namespace.get(",".join(kind.lower() for kind in _COLLECTIONS), "-l", session)
+    found = namespace.get(",".join(path.rpartition("/")[2] for path in _COLLECTIONS.values()), session)
     return [_as_written(each) for each in found]
 
 
