@@ -16,10 +16,11 @@ _OFFER_OF_HTTP2 = re.compile(rb"\r\nupgrade: *h2c(?=\r\n)", re.IGNORECASE)
 
 class Http(HttpToolsProtocol):
     _head_bytes = 0
+    _read_whole: object = None  # a cycle that was answered early never learns that its body has ended
 
     def data_received(self, data: bytes) -> None:
         # Java's client makes this offer by default, and httptools would drop the request's body.
-        if b"h2c" in data and not (self.cycle and self.cycle.more_body):
+        if b"h2c" in data and self.cycle is self._read_whole:
             head, gap, body = data.partition(b"\r\n\r\n")
             data = _OFFER_OF_HTTP2.sub(b"", head + gap) + body
         self._head_bytes += len(data)
@@ -32,7 +33,7 @@ class Http(HttpToolsProtocol):
         super().on_body(body)
 
     def on_message_complete(self) -> None:
-        self._head_bytes = 0
+        self._head_bytes, self._read_whole = 0, self.cycle
         super().on_message_complete()
 
 

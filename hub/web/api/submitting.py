@@ -1,9 +1,9 @@
 """A short cut for the one route that sweeps call by the thousand, where the framework would cost the most."""
 
+import json
 import re
 from contextlib import suppress
 
-import orjson
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from hub.model.job import NAME, SessionKey
@@ -40,6 +40,8 @@ def _faultless(scope: Scope) -> tuple[SessionKey, Spec, str | None] | None:
         return None
     key, once = SessionKey(path[1], path[2]), next(iter(header_values(scope, b"idempotency-key")), None)
     if scope["caller"].owns(key) and len(once or "") <= LONGEST_KEY:
-        with suppress(ValueError):
-            return key, Spec.model_validate(orjson.loads(scope["body"])), once
+        with suppress(
+            ValueError, RecursionError
+        ):  # not orjson, which rounds long integers
+            return key, Spec.model_validate(json.loads(scope["body"])), once
     return None
