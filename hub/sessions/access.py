@@ -150,11 +150,12 @@ class Access:
     async def tokens(self) -> list[TokenRecord]:
         return await self._db.read(tokens.every)
 
-    async def revoke(self, token_id: str) -> None:
-        if not await self._db.write(tokens.remove, token_id):
+    async def revoke(self, token_id: str) -> TokenRecord:
+        if (record := await self._db.write(tokens.remove, token_id)) is None:
             raise NotFound(f"there is no token with the id {token_id}")
         self._revoked.add(token_id)
         self._revocation.fire()
+        return record
 
     async def ensure_admin_token(self, state: Path, renew: bool) -> None:
         """The file is written first, so that a crash cannot leave a hub that nobody can enter."""

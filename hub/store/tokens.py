@@ -40,8 +40,10 @@ def any_issued(db: Connection) -> bool:
     return db.execute("SELECT 1 FROM hub WHERE has_issued_tokens").fetchone() is not None
 
 
-def remove(db: Connection, token_id: str) -> bool:
-    return db.execute("DELETE FROM tokens WHERE id = ?", (token_id,)).rowcount > 0
+def remove(db: Connection, token_id: str) -> TokenRecord | None:
+    found = _select(db, "WHERE id = ?", token_id)
+    db.execute("DELETE FROM tokens WHERE id = ?", (token_id,))
+    return next(iter(found), None)
 
 
 def _select(db: Connection, clause: str, *arguments: str) -> list[TokenRecord]:

@@ -51,7 +51,9 @@ def test_the_trail_says_who_did_what_and_outlasts_the_session_and_a_kill(local):
     ]
     (stop,) = owner.ok("GET", "/audit?action=stop")["items"]
     assert (stop["actor"], stop["address"], stop["token_id"]) == ("admin", None, None)
-    assert [each["action"] for each in other.ok("GET", "/audit")["items"]] == ["create_token"]
+    admin.ok("DELETE", f"/tokens/{admin.ok('POST', '/tokens', {'user': '8'})['id']}")
+    actions = [each["action"] for each in other.ok("GET", "/audit")["items"]]
+    assert actions == ["revoke_token", "create_token", "create_token"]
     assert other.ok("GET", "/audit?user=7")["items"] == []
     first = admin.ok("GET", "/audit?actor=7&limit=2")
     assert admin.ok("GET", f"/audit?actor=7&after={first['next']}")["items"][0]["detail"] == "KEY"

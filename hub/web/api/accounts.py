@@ -92,8 +92,8 @@ async def list_tokens(hub: TheHub) -> dict[str, list[Token]]:
 @router.delete("/tokens/{id}", status_code=204, dependencies=_ADMINISTRATORS)
 async def revoke_token(hub: TheHub, caller: TheCaller, token_id: Annotated[str, Path(alias="id")]) -> None:
     """This also closes the token's sockets."""
-    await hub.access.revoke(token_id)
-    await hub.audit.note(caller.deed("revoke_token", detail=token_id))
+    record = await hub.access.revoke(token_id)
+    await hub.audit.note(caller.deed("revoke_token", detail=token_id, user=record.user))
 
 
 @router.get("/secrets")
