@@ -8,11 +8,6 @@ generation.database = "none"
 checks.enabled = false
 checks.not_a_server_error.enabled = true
 checks.response_schema_conformance.enabled = true
-# Schemathesis rewrites this answer's `prefixItems` to an older draft's form, and then rejects that.
-[[operations]]
-include-operation-id = "log_times"
-checks.response_schema_conformance.enabled = false
-parameters = { "path.user" = "7", "path.task" = "42" }
 [[operations]]
 include-path-regex = "/sessions/"
 parameters = { "path.user" = "7", "path.task" = "42" }

@@ -12,7 +12,7 @@ from hub.model.errors import Gone, NotFound
 from hub.model.run import Run
 from hub.settings.section import matching
 from hub.web.api.attachments import Attachment, attachment
-from hub.web.api.parameters import LARGEST, SESSION, Limit, ReadableSession, RunNumber, TheHub
+from hub.web.api.parameters import LARGEST, SESSION, Limit, ReadableSession, RunNumber, TheHub, reply
 from hub.web.stream.request import POSITION
 
 router = APIRouter(tags=["sessions"])
@@ -30,8 +30,14 @@ class Matches:
 
 
 @dataclass(frozen=True, slots=True)
+class Step:
+    offset: int
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
 class Times:
-    items: list[tuple[int, float]]
+    items: list[Step]
 
 
 @router.get(
@@ -54,7 +60,7 @@ async def download_log(
     return attachment(f"{key.task}-run{found.number}-rank{rank}.log", log.size, log.chunks, wanted)
 
 
-@router.get(f"{SESSION}/log/times")
+@router.get(f"{SESSION}/log/times", response_model=Times)
 async def log_times(
     hub: TheHub,
     key: ReadableSession,
@@ -62,10 +68,11 @@ async def log_times(
     rank: LeadOrRank = None,
     start: Offset = 0,
     end: Offset = LARGEST,
-) -> Times:
+) -> Response:
     """When those bytes reached the hub: offsets, each with the time of the bytes from there on."""
     found = await hub.overview.get(key, run)
-    return Times(await hub.overview.log(found, _rank_with_log(found, rank)).arrivals.between(start, end))
+    steps = await hub.overview.log(found, _rank_with_log(found, rank)).arrivals.between(start, end)
+    return reply({"items": [{"offset": offset, "at": at} for offset, at in steps]})
 
 
 @router.get(f"{SESSION}/log/search")

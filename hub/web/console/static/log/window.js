@@ -162,7 +162,8 @@ export class LogWindow {
 
 /**
  * The bytes before a log's start, from their first whole line. Where they hold none, from their first letter.
- * @param {RankLines} newer @param {number} start @param {Uint8Array} bytes @param {[number, number][]} times
+ * @param {RankLines} newer @param {number} start @param {Uint8Array} bytes
+ * @param {{ offset: number, at: number }[]} times
  */
 function linesOf(newer, start, bytes, times) {
   const afterNewline = start ? bytes.subarray(0, -1).indexOf(NEWLINE) + 1 : 0;
@@ -174,8 +175,8 @@ function linesOf(newer, start, bytes, times) {
     );
   const older = new RankLines(newer.rank, start + first);
   const latest = newer.lines[0]?.at ?? newer.wholeSince ?? 0;
-  for (const [n, [, at]] of (times.length ? times : [[0, latest]]).entries()) {
-    const end = Math.min(newer.start, times[n + 1]?.[0] ?? Infinity);
+  for (const [n, { at }] of (times.length ? times : [{ at: latest }]).entries()) {
+    const end = Math.min(newer.start, times[n + 1]?.offset ?? Infinity);
     if (end > older.end) older.append(bytes.subarray(older.end - start, end - start), Math.min(at, latest));
   }
   return older;
