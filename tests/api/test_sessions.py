@@ -178,7 +178,9 @@ def test_values_as_people_write_them(api):
 
 
 def test_limits_refuse_without_reading_or_queueing(local):
-    api = local.serve(limits={"message_bytes": 2048, "queued_per_user": 1, "queued_bytes_per_user": 1000}).api
+    api = local.serve(
+        limits={"message_bytes": "2Ki", "queued_per_user": 1, "queued_bytes_per_user": 1000}
+    ).api
     with socket.create_connection(("127.0.0.1", api.port)) as raw:  # the body is never sent
         raw.sendall(
             f"POST /api/v1{S}/runs HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer {api.token}\r\n".encode()
