@@ -79,7 +79,7 @@ class Accounting:
 
     async def imported(self, caller: Caller, user: str | None, after: int | None, limit: int) -> JobPage:
         jobs, more = await self._db.read(imported.page, _whose(caller, user), after, limit)
-        return JobPage([*map(_report, jobs)], None if more is None else str(more))
+        return JobPage([*map(_report, jobs)], more)
 
 
 def _whose(caller: Caller, asked: str | None) -> str | None:

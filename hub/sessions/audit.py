@@ -50,7 +50,7 @@ class Audit:
                 return Trail([], None)
             equal = {**equal, "user": caller.user}
         found, more = await self._db.read_aside(audit.page, equal, after, limit)
-        return Trail([_entry(at, deed, caller) for at, deed in found], None if more is None else str(more))
+        return Trail([_entry(at, deed, caller) for at, deed in found], more)
 
 
 def log_deed(deed: Deed) -> None:

@@ -155,10 +155,8 @@ class Overview:
     ) -> Page:
         return self._page(*await self._db.read(scores.page, benchmark, seen_by, after, limit))
 
-    def _page(self, found: Sequence[Run], more: int | None) -> Page:
-        return Page(
-            [self.describe(run, with_env=False) for run in found], None if more is None else str(more)
-        )
+    def _page(self, found: Sequence[Run], more: str | None) -> Page:
+        return Page([self.describe(run, with_env=False) for run in found], more)
 
     async def cluster(self, caller: Caller) -> Cluster:
         total, nodes, gpus_used = await self._db.read(runs.count), [], 0

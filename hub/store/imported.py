@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from hub.model.usage import ImportedJob, Period
 from hub.store import usage
 from hub.store.database import Connection
+from hub.store.paging import Paged, cut
 
 _RECORD = TypeAdapter(ImportedJob)
 
@@ -31,17 +32,12 @@ def running(db: Connection, pool: str) -> list[ImportedJob]:
     return _select(db, "running AND pool = ?", pool)
 
 
-def page(
-    db: Connection, user: str | None, before: int | None, limit: int
-) -> tuple[list[ImportedJob], int | None]:
-    """The latest imported first, and the next page's `before`."""
+def page(db: Connection, user: str | None, before: int | None, limit: int) -> Paged[ImportedJob]:
     sql = f"""SELECT arrival, record FROM imported
               WHERE arrival < coalesce(?1, 1e18) {"AND user = ?2" if user else ""}
               ORDER BY arrival DESC LIMIT ?3"""
-    rows = db.execute(sql, (before, user, limit + 1)).fetchall()
-    return [_RECORD.validate_json(record) for _, record in rows[:limit]], rows[limit - 1][0] if rows[
-        limit:
-    ] else None
+    rows, more = cut(db.execute(sql, (before, user, limit + 1)), limit)
+    return [_RECORD.validate_json(record) for _, record in rows], more
 
 
 def history_until(db: Connection, pool: str) -> float | None:

@@ -10,6 +10,7 @@ from hub.model.run import Run, State
 from hub.model.usage import use_of
 from hub.store import usage
 from hub.store.database import Connection
+from hub.store.paging import Paged, cut
 
 _RECORD = TypeAdapter(Run)
 _OF_SESSION = """SELECT record FROM runs JOIN sessions ON sessions.id = session_id
@@ -98,17 +99,14 @@ def latest_placed(db: Connection, session_id: str) -> Run | None:
     return next(iter(select(db, sql, session_id)), None)
 
 
-def page_of(db: Connection, rows: Iterable[tuple[int]], limit: int) -> tuple[list[Run], int | None]:
-    """Those runs without their `env`, given one arrival more than the limit if there is another page."""
-    arrivals = [arrival for (arrival,) in rows]
+def page_of(db: Connection, rows: Iterable[tuple[int]], limit: int) -> Paged[Run]:
+    """The runs of those arrivals, without their `env`."""
+    arrivals, more = cut(rows, limit)
     sql = "SELECT json_remove(record, '$.job.env') FROM runs WHERE arrival = ?"
-    found = [select(db, sql, arrival)[0] for arrival in arrivals[:limit]]
-    return found, arrivals[limit - 1] if len(arrivals) > limit else None
+    return [select(db, sql, arrival)[0] for (arrival,) in arrivals], more
 
 
-def page_of_session(
-    db: Connection, session_id: str, before: int | None, limit: int
-) -> tuple[list[Run], int | None]:
+def page_of_session(db: Connection, session_id: str, before: int | None, limit: int) -> Paged[Run]:
     sql = "SELECT arrival FROM runs WHERE session_id = ? AND arrival < coalesce(?, 1e18) ORDER BY number DESC"
     return page_of(db, db.execute(f"{sql} LIMIT ?", (session_id, before, limit + 1)), limit)
 

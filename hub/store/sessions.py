@@ -7,6 +7,7 @@ from hub.model.job import SessionKey
 from hub.model.run import Run
 from hub.store import consoles, runs
 from hub.store.database import Connection
+from hub.store.paging import Paged
 from hub.store.shares import SHARED_WITH
 
 
@@ -21,8 +22,8 @@ class Filter:
     search: str | None = None  # a part of the task's name
 
 
-def page(db: Connection, wanted: Filter, before: int | None, limit: int) -> tuple[list[Run], int | None]:
-    """Each session's latest run, newest first, and the `before` of the next page. It walks an index."""
+def page(db: Connection, wanted: Filter, before: int | None, limit: int) -> Paged[Run]:
+    """Each session's latest run. It walks an index."""
     # Fixed in this order, so that a label leads the search: it is nearly always the rarest condition.
     tables = [f"labels AS l{n}" for n in range(len(wanted.labels))]
     tables.insert(1, "sessions")
