@@ -4,9 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from hub.model.report import Session
-from hub.model.units import show_duration
-
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+from hub.model.units import UNIT_SECONDS, show_duration
 
 
 def short_name(session: Session, me: str) -> str:
@@ -65,6 +63,6 @@ def since(start: str | None, end: str | None = None) -> str | None:
         (datetime.fromisoformat(end) if end else datetime.now(UTC)) - datetime.fromisoformat(start)
     ).total_seconds()
     return next(
-        (f"{int(seconds // size)}{unit}" for unit, size in _UNITS.items() if seconds >= 2 * size),
+        (f"{int(seconds // size)}{unit}" for unit, size in UNIT_SECONDS.items() if seconds >= 2 * size),
         f"{max(0, int(seconds))}s",
     )

@@ -7,9 +7,8 @@ from typing import BinaryIO
 import click
 
 from hub.client.events import Log
-from hub.model.markers import DONE, ERROR, START
+from hub.model.markers import LAST_WORDS, START
 
-_LAST_WORDS = (DONE + b"\n", ERROR + b"\n")
 _COLOURS = ("cyan", "magenta", "green", "yellow", "blue", "red")
 # All escapes but colours: a rank that moves the cursor would draw over the others.
 _CURSOR_MOVES = re.compile(rb"\x1b\[[0-9;?]*[A-Za-ln-z]")
@@ -28,7 +27,7 @@ class WithoutMarkers:
         data = self._held.pop(log.rank, b"") + log.data
         if log.offset == 0:
             data = data.removeprefix(START + b"\n")
-        for marker in _LAST_WORDS:
+        for marker in LAST_WORDS:
             if data.endswith(marker):  # the next chunk, if one comes, shows that it was not the end
                 self._held[log.rank] = marker
                 return data.removesuffix(marker)

@@ -18,6 +18,7 @@ from hub.client.client import Client
 from hub.client.credentials import console_link
 from hub.demo.servers import HOST, ftp_server, status_listener
 from hub.model.errors import StateError
+from hub.model.markers import LAST_WORDS
 from hub.sessions.access import ADMIN_TOKEN_FILE
 from hub.settings.root import Settings
 from hub.web.classic.frames import Code
@@ -122,7 +123,7 @@ async def _show(socket: ClientConnection) -> bool:
 
 def _is_complete(folder: Path) -> bool:
     logs = [file.read_bytes() for file in folder.glob("*")]
-    return len(logs) == 2 and all(log.endswith((b"111Done111\n", b"111Err111\n")) for log in logs)
+    return len(logs) == 2 and all(log.endswith(LAST_WORDS) for log in logs)
 
 
 async def _until(condition: Callable[[], bool]) -> bool:

@@ -11,8 +11,9 @@ from pathlib import Path
 from hub.concurrency.signal import Signal
 from hub.model.errors import Refused
 from hub.model.run import Reason
+from hub.pool.plain import ENDED_FROM_OUTSIDE, exited
 from hub.pool.protocol import Cause, Phase, RankView, Stage
-from hub.pool.runner import RUNNER, SHIM, read_note
+from hub.pool.runner import RUNNER, SHIM
 
 ADDRESS = "127.0.0.1"
 NOTE = "note"
@@ -64,13 +65,10 @@ class LocalRank:
         if self.vanished:
             lost = Cause(Reason.NODE_LOST, "vanished: it was killed, or the machine was restarted")
             return RankView(Phase.LOST, ADDRESS, cause=lost)
-        code = self._text("exit")
+        code = int(self._text("exit"))
         if (self.folder / "terminated").exists():
-            return RankView(
-                Phase.LOST, ADDRESS, int(code), Cause(Reason.POD_DELETED, "was ended from outside")
-            )
-        note = read_note(self._text(NOTE))  # its `oom` may be any process's, since ranks share a cgroup here
-        return RankView(Phase.EXITED, ADDRESS, int(code), note.cause, note.ended_at)
+            return RankView(Phase.LOST, ADDRESS, code, ENDED_FROM_OUTSIDE)
+        return exited(ADDRESS, code, self._text(NOTE))
 
     async def launch(self, stage: Stage, script: str) -> None:
         await asyncio.to_thread(self._write_once, stage, script)

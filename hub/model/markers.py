@@ -6,6 +6,7 @@ START = b"111Start111"
 DONE = b"111Done111"
 ERROR = b"111Err111"
 
+LAST_WORDS = (DONE + b"\n", ERROR + b"\n")  # how the built-in runner ends a log
 OVERLAP = max(len(START), len(DONE), len(ERROR)) - 1
 
 

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 
 _LONGEST = 64
-_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _NUMBER = r"[0-9]+(?:\.[0-9]+)?"
 _QUANTITY = re.compile(
     r"(\+?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,12})?)([KMGTPE]i|[numkMGTPE])?"
@@ -24,7 +24,9 @@ def parse_duration(text: str) -> float:
         return float(text)
     if len(text) > _LONGEST or not re.fullmatch(f"(?:{_NUMBER}[dhms])+", text):
         raise ValueError(f"{text[:40]!r} is not a duration such as 90s, 15m or 2h30m")
-    return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(f"({_NUMBER})([dhms])", text))
+    return sum(
+        float(number) * UNIT_SECONDS[unit] for number, unit in re.findall(f"({_NUMBER})([dhms])", text)
+    )
 
 
 def parse_quantity(text: str) -> Decimal:
@@ -40,7 +42,7 @@ def show_duration(seconds: float) -> str:
         return f"{round(seconds, 1):g}s"
     left = round(seconds)
     parts: list[str] = []
-    for unit, size in _SECONDS.items():
+    for unit, size in UNIT_SECONDS.items():
         count, left = divmod(left, size)
         if count or parts:
             parts.append(f"{count}{unit}" if count else "")

@@ -13,7 +13,7 @@ from hub.model.errors import Forbidden, Refused
 from hub.model.fields import REQUEST_FIELDS, render_argument
 from hub.model.job import Init, Job, RankRequest, SessionKey
 from hub.sessions.catalog import Catalog
-from hub.sessions.spec_values import LONGEST_ARGUMENT
+from hub.sessions.spec_values import passable
 from hub.sessions.templating import overlay_for
 from hub.settings.limits import LimitSettings
 from hub.settings.pools import KubernetesPoolSettings
@@ -32,7 +32,7 @@ def classic_job(key: SessionKey, given: Mapping[str, Any], pool: str, settings: 
     profile = profile_of(name, key, settings)
     if not profile.entry and not fields["cmd"].strip():
         raise Refused("cmd is empty, and no profile with an entry of its own matches the request")
-    _check_length("cmd", fields["cmd"])
+    _check_passable("cmd", fields["cmd"])
     if not fields["selectedNodes"]:
         raise Refused("selectedNodes is empty: give one entry for each rank")
     check_ranks(len(fields["selectedNodes"]), settings.limits)
@@ -87,9 +87,11 @@ def profile_of(name: str | None, key: SessionKey, settings: Settings) -> Profile
     return profile
 
 
-def _check_length(what: str, text: str) -> None:
-    if (length := len(text.encode())) > LONGEST_ARGUMENT:
-        raise Refused(f"{what} has {length} bytes, but a process can be given at most {LONGEST_ARGUMENT}")
+def _check_passable(what: str, text: str) -> None:
+    try:
+        passable(text)
+    except ValueError as error:
+        raise Refused(f"{what} {error}") from None
 
 
 def check_ranks(count: int, limits: LimitSettings) -> None:
@@ -131,5 +133,5 @@ def _init(
         "mp_size": str(ranks[0].gpus),
     }
     used = {name: value for name, value in values.items() if f"{{{name}}}" in profile.init_argument}
-    _check_length("the init script's argument", render_argument(profile.init_argument, used, ()))
+    _check_passable("the init script's argument", render_argument(profile.init_argument, used, ()))
     return Init(profile.init, profile.init_argument, used, profile.init_check)

@@ -12,7 +12,7 @@ from hub.model.units import parse_quantity
 from hub.settings.section import Name, Quantity, Whole, matching
 
 # Linux passes at most 128 KiB in one argument or variable. The rest is room for what the hub adds.
-LONGEST_ARGUMENT = 112 * 1024
+_LONGEST_ARGUMENT = 112 * 1024
 
 COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _REPOSITORY = re.compile(
@@ -21,11 +21,11 @@ _REPOSITORY = re.compile(
 _THE_HUBS_OWN = re.compile(r"HUB_.*|RANK|NODE_RANK|WORLD_SIZE|NVIDIA_VISIBLE_DEVICES")
 
 
-def _passable(text: str) -> str:
+def passable(text: str) -> str:
     if "\0" in text:
         raise ValueError("holds a NUL character, which no process can be given")
-    if (length := len(text.encode())) > LONGEST_ARGUMENT:
-        raise ValueError(f"has {length} bytes, but a process can be given at most {LONGEST_ARGUMENT}")
+    if (length := len(text.encode())) > _LONGEST_ARGUMENT:
+        raise ValueError(f"has {length} bytes, but a process can be given at most {_LONGEST_ARGUMENT}")
     return text
 
 
@@ -92,7 +92,7 @@ Commit = Annotated[str, matching(COMMIT, "a commit's whole hash")]
 Digest = Annotated[str, matching(re.compile(r"[0-9a-f]{64}"), "the id of an upload")]
 TaskName = Annotated[str, matching(re.compile(f"({NAME.pattern}/)?{NAME.pattern}"), "TASK or USER/TASK")]
 RoleName = Annotated[str, matching(re.compile(r"[a-z][a-z0-9_]{0,31}"), "a name of a-z, 0-9 and _")]
-Passable = Annotated[str, BeforeValidator(_truth_as_text), AfterValidator(_passable)]
+Passable = Annotated[str, BeforeValidator(_truth_as_text), AfterValidator(passable)]
 Variable = Annotated[
     str,
     matching(re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}"), "a variable's name, of letters, digits and _"),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hub.model.run import Reason
+from hub.pool.plain import ENDED_FROM_OUTSIDE, exited
 from hub.pool.protocol import Cause, Phase, RankView
 from hub.pool.runner import read_note
 from hub.slurm.folder import names_in, read_json
@@ -86,8 +87,7 @@ class Ranks:
     def _view(self, rank: int, job: SlurmJob | None, reason_known: bool) -> RankView:
         ended, address = self.ended.get(rank), self.up[rank].address if rank in self.up else None
         if ended and not ended.terminated:
-            note = read_note(ended.note)
-            return RankView(Phase.EXITED, address, ended.code, note.cause, note.ended_at)
+            return exited(address, ended.code, ended.note)
         at = job.end or None if job and job.ended else None
         if ended and reason_known:
             at = at or read_note(ended.note).ended_at
@@ -107,6 +107,6 @@ class Ranks:
 
 def _cause(job: SlurmJob | None) -> Cause:
     if job is None or not job.ended:
-        return Cause(Reason.POD_DELETED, "was ended from outside")
+        return ENDED_FROM_OUTSIDE
     reason, words = _ENDS.get(job.state, (Reason.NODE_LOST, f"its Slurm job {{}} ended as {job.state}"))
     return Cause(reason, f"was ended: {words.format(job.id)}")

@@ -6,8 +6,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.responses import Response
 
 from hub.model.errors import Forbidden, NotSignedIn
-from hub.web.api.gate import bearer_token
 from hub.web.api.parameters import TheHub
+from hub.web.peers import bearer_token, is_within
 
 router = APIRouter(include_in_schema=False)
 
@@ -31,7 +31,7 @@ async def readyz(request: Request, hub: TheHub) -> JSONResponse:
 async def prometheus(request: Request, hub: TheHub) -> Response:
     peers, token = request.app.state.peers, bearer_token(request.scope)
     address = peers.address(request.scope)
-    if address is None or not any(address in network for network in hub.settings.server.scrapers):
+    if not is_within(address, hub.settings.server.scrapers):
         if token is None:
             raise NotSignedIn(f"{address} is not in server.scrapers, and no administrator's token was sent")
         if not (await hub.access.sign_in(token, *peers.whence(request.scope))).privileged:

@@ -1,8 +1,8 @@
-"""Where a connection comes from: its address, and the page that opened it."""
+"""Where a connection comes from: its address, its token, and the page that opened it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
-from ipaddress import IPv4Address, IPv6Address, ip_address
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 
 from starlette.types import Scope
 
@@ -14,6 +14,18 @@ Address = IPv4Address | IPv6Address
 
 def header_values(scope: Scope, name: bytes) -> list[str]:
     return [value.decode("latin-1") for key, value in scope["headers"] if key.lower() == name]
+
+
+def bearer_token(scope: Scope) -> str | None:
+    for value in header_values(scope, b"authorization"):
+        scheme, _, token = value.partition(" ")
+        if scheme.lower() == "bearer":
+            return token.strip()
+    return None
+
+
+def is_within(address: Address | None, networks: Iterable[IPv4Network | IPv6Network]) -> bool:
+    return address is not None and any(address in network for network in networks)
 
 
 class Peers:
@@ -36,7 +48,7 @@ class Peers:
 
     def _is_proxy(self, address: Address) -> bool:
         """An ingress's network is often the pods' too, and a rank must not choose its own address."""
-        return any(address in network for network in self._proxies) and not self._is_rank(str(address))
+        return is_within(address, self._proxies) and not self._is_rank(str(address))
 
     def is_loopback(self, scope: Scope) -> bool:
         return self.whence(scope)[0]

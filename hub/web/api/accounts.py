@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Path
+from fastapi import APIRouter, Path
 from pydantic import Field
 
 from hub.delivery.webhooks import Hook
@@ -11,10 +11,9 @@ from hub.model.report import timestamp
 from hub.sessions.spec_values import Passable, Variable
 from hub.settings.section import Duration, Name, Section
 from hub.store.tokens import TokenRecord
-from hub.web.api.parameters import TheCaller, TheHub, administrators_only
+from hub.web.api.parameters import FOR_ADMINISTRATORS, TheCaller, TheHub
 
 router = APIRouter(tags=["accounts"])
-_ADMINISTRATORS = [Depends(administrators_only)]
 
 
 class TokenRequest(Section):
@@ -75,7 +74,7 @@ async def who_am_i(hub: TheHub, caller: TheCaller) -> Me:
     )
 
 
-@router.post("/tokens", status_code=201, dependencies=_ADMINISTRATORS)
+@router.post("/tokens", status_code=201, dependencies=FOR_ADMINISTRATORS)
 async def create_token(hub: TheHub, caller: TheCaller, asked: TokenRequest) -> NewToken:
     """The token itself is shown only here."""
     token, record = await hub.access.issue(asked.user, asked.admin, asked.expires_in, asked.description)
@@ -84,12 +83,12 @@ async def create_token(hub: TheHub, caller: TheCaller, asked: TokenRequest) -> N
     return NewToken(*_shown(record), token)
 
 
-@router.get("/tokens", dependencies=_ADMINISTRATORS)
+@router.get("/tokens", dependencies=FOR_ADMINISTRATORS)
 async def list_tokens(hub: TheHub) -> dict[str, list[Token]]:
     return {"items": [Token(*_shown(record)) for record in await hub.access.tokens()]}
 
 
-@router.delete("/tokens/{id}", status_code=204, dependencies=_ADMINISTRATORS)
+@router.delete("/tokens/{id}", status_code=204, dependencies=FOR_ADMINISTRATORS)
 async def revoke_token(hub: TheHub, caller: TheCaller, token_id: Annotated[str, Path(alias="id")]) -> None:
     """This also closes the token's sockets."""
     record = await hub.access.revoke(token_id)

@@ -11,7 +11,7 @@ from hub.sessions.facade import Hub
 from hub.settings.server import ServerSettings
 from hub.web.api.cookies import token_in_cookie
 from hub.web.api.parameters import PREFIX
-from hub.web.peers import Peers, header_values
+from hub.web.peers import Peers, bearer_token, header_values
 from hub.web.problems import ANSWERABLE, TooSlow, problem_for
 from hub.web.sockets import query_of
 
@@ -51,14 +51,6 @@ class Gate:
         except ANSWERABLE as error:
             return await problem_for(error)(scope, receive, send)
         return await self._inner(scope, receive, send)
-
-
-def bearer_token(scope: Scope) -> str | None:
-    for value in header_values(scope, b"authorization"):
-        scheme, _, token = value.partition(" ")
-        if scheme.lower() == "bearer":
-            return token.strip()
-    return None
 
 
 def _token(scope: Scope, server: ServerSettings) -> str:

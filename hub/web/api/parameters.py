@@ -41,7 +41,7 @@ async def _readable_session(connection: HTTPConnection, user: NamePath, task: Na
     return key
 
 
-async def administrators_only(connection: HTTPConnection) -> None:
+async def _administrators_only(connection: HTTPConnection) -> None:
     if not (await _caller(connection)).privileged:
         raise Forbidden("only administrators may do this")
 
@@ -52,6 +52,7 @@ async def only_known_parameters(request: Request) -> None:
     check_parameters(request.query_params, known)
 
 
+FOR_ADMINISTRATORS = [Depends(_administrators_only)]
 TheHub = Annotated[Hub, Depends(_hub)]
 TheCaller = Annotated[Caller, Depends(_caller)]
 OwnSession = Annotated[SessionKey, Depends(_own_session)]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter
 from pydantic import Field
 from starlette.responses import Response
 
@@ -11,10 +11,9 @@ from hub.model.report import Session
 from hub.sessions.overview import Queue
 from hub.sessions.spec_values import Priority
 from hub.settings.section import Name, Section
-from hub.web.api.parameters import SESSION, Limit, OwnSession, TheCaller, TheHub, administrators_only, reply
+from hub.web.api.parameters import FOR_ADMINISTRATORS, SESSION, Limit, OwnSession, TheCaller, TheHub, reply
 
 router = APIRouter(tags=["queue"])
-_FOR_ADMINISTRATORS = [Depends(administrators_only)]
 
 
 class NewPriority(Section):
@@ -39,7 +38,7 @@ class Stopped:
     stopped: int
 
 
-@router.post("/stop", status_code=202, dependencies=_FOR_ADMINISTRATORS)
+@router.post("/stop", status_code=202, dependencies=FOR_ADMINISTRATORS)
 async def stop_all(hub: TheHub, caller: TheCaller, whose: Owners) -> Stopped:
     """Stop every active run of a user, or of a team."""
     if whose.user is None and whose.team is None:
@@ -53,20 +52,20 @@ async def show_queue(hub: TheHub, caller: TheCaller, pool: str | None = None, li
     return reply(hub.overview.queue(caller, hub.steering.pools_named(pool), limit))
 
 
-@router.post("/queue/pause", status_code=204, dependencies=_FOR_ADMINISTRATORS)
+@router.post("/queue/pause", status_code=204, dependencies=FOR_ADMINISTRATORS)
 async def pause(hub: TheHub, caller: TheCaller, wish: Suspension | None = None) -> None:
     """Admit no more runs. Active ones go on, and new ones are still queued."""
     await hub.steering.pause(wish.pool if wish else None, wish.reason if wish else "")
     await hub.audit.note(caller.deed("pause", detail=(wish and wish.pool) or "all pools"))
 
 
-@router.post("/queue/resume", status_code=204, dependencies=_FOR_ADMINISTRATORS)
+@router.post("/queue/resume", status_code=204, dependencies=FOR_ADMINISTRATORS)
 async def resume(hub: TheHub, caller: TheCaller, wish: Resumption | None = None) -> None:
     await hub.steering.resume(wish.pool if wish else None)
     await hub.audit.note(caller.deed("resume", detail=(wish and wish.pool) or "all pools"))
 
 
-@router.post(f"{SESSION}/priority", response_model=Session, dependencies=_FOR_ADMINISTRATORS)
+@router.post(f"{SESSION}/priority", response_model=Session, dependencies=FOR_ADMINISTRATORS)
 async def set_priority(hub: TheHub, caller: TheCaller, key: OwnSession, wish: NewPriority) -> Response:
     """Change a waiting run's priority."""
     return reply(hub.overview.describe(await hub.steering.set_priority(key, caller, wish.priority)))

@@ -15,7 +15,7 @@ from hub.sessions.facade import Hub
 from hub.web.classic.frames import Code, Frames, NodeLists
 from hub.web.classic.messages import Command, Malformed, Order, parse_join, parse_order
 from hub.web.classic.viewer import Viewer
-from hub.web.peers import Peers
+from hub.web.peers import Peers, is_within
 from hub.web.problems import ANSWERABLE, problem_for
 from hub.web.sockets import Closed, hold_open, query_of
 
@@ -45,7 +45,7 @@ class ClassicSocket:
         if token := query_of(scope).get("token"):
             return await self._hub.access.sign_in(token, *self._peers.whence(scope))
         address = self._peers.address(scope)
-        if address is None or not any(address in network for network in self._hub.settings.classic.trusted):
+        if address is None or not is_within(address, self._hub.settings.classic.trusted):
             raise NotSignedIn(
                 f"{address or 'the address'} is not in classic.trusted, and no ?token= was given"
             )

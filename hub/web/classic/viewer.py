@@ -8,7 +8,7 @@ from typing import NoReturn
 from hub.logs.files import LogFile
 from hub.logs.lines import LineReader, line_around, start_of_last_lines
 from hub.model.job import SessionKey
-from hub.model.markers import DONE, ERROR, START
+from hub.model.markers import DONE, ERROR, LAST_WORDS, START
 from hub.model.run import Reason, Run, State
 from hub.sessions.facade import Hub
 from hub.web.classic.frames import Code, Frames
@@ -16,7 +16,6 @@ from hub.web.classic.messages import Malformed
 
 REPLAYED_LINES = 5000
 _TIMED_OUT = b"Connection timed out"
-_LAST_WORDS = (DONE + b"\n", ERROR + b"\n")
 
 
 class Viewer:
@@ -125,7 +124,7 @@ class Viewer:
                 batch, held = held + (batch or []), []
                 ends = list(accumulate(map(len, batch), initial=offset))
                 # Where markers do not count, only the runner's own is one: the log's very last line.
-                has_last = bool(batch) and ends[-1] == log.size and batch[-1].endswith(_LAST_WORDS)
+                has_last = bool(batch) and ends[-1] == log.size and batch[-1].endswith(LAST_WORDS)
                 if has_last and not run.job.markers and not run.ended:
                     held, has_last = [batch.pop()], False
                     ends.pop()

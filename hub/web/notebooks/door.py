@@ -18,7 +18,7 @@ from hub.sessions.facade import Hub
 from hub.settings.server import origin_of
 from hub.web.notebooks import heads
 from hub.web.notebooks.passes import Passes
-from hub.web.peers import Peers
+from hub.web.peers import Peers, bearer_token
 from hub.web.problems import status_of
 from hub.web.server import listen
 from hub.web.sockets import Closed
@@ -136,9 +136,8 @@ class Notebooks:
         raise Forbidden("the page's Origin is not the notebook's own (debug.url)")
 
     async def _caller(self, request: h11.Request, run: Run, ticket: str | None, local: bool) -> Caller:
-        scheme, _, token = heads.header(request, b"authorization").partition(" ")
-        if ticket is None and scheme.lower() == "bearer":
-            return await self._hub.access.sign_in(token.strip(), local)
+        if ticket is None and (token := bearer_token({"headers": request.headers})) is not None:
+            return await self._hub.access.sign_in(token, local)
         cookie = cookie_parser(heads.header(request, b"cookie")).get(_COOKIE, "")
         kind, text = ("cookie", cookie) if ticket is None else ("ticket", ticket)
         caller = self._passes.holder(kind, run.id, text, local)
