@@ -1,4 +1,4 @@
-"""Signing in, tokens, secrets and the personal webhook."""
+"""Signing in, tokens, secrets, the personal webhook and the shell's completion."""
 
 import os
 import sys

@@ -1,1 +1,1 @@
-"""Telling other systems: the FTP archive and the status socket. Neither ever holds up a run."""
+"""Telling other systems: the FTP archive, the status socket and webhooks. None ever holds up a run."""

@@ -1,4 +1,4 @@
-"""What can be done with a session. Every way into the hub goes through here.
+"""Starting, stopping and deleting sessions' runs, for the routes and the classic socket alike.
 
 The caller's right to the session is checked where its name enters the hub, with `check_owns`.
 """

@@ -1,1 +1,1 @@
-"""Everything but the logs that must outlive the process: SQLite, its migrations, and one module per table."""
+"""Everything but the logs that must outlive the process: SQLite, its migrations and tables, and backups."""

@@ -1,1 +1,1 @@
-"""The ways in, all on one port: the classic socket and the HTTP routes."""
+"""The ways in: the routes, the sockets and the console on one port, and notebooks on another."""

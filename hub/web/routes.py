@@ -1,4 +1,4 @@
-"""All routes and both sockets, as one ASGI application."""
+"""All routes and sockets, as one ASGI application."""
 
 from contextlib import nullcontext
 from importlib.metadata import version

@@ -7,7 +7,7 @@ metadata:
 spec:
   type: {{ .Values.service.type }}
   selector: {{- include "trainhub.selector" . | nindent 4 }}
-  # A hub that cannot see one pool is not ready, but still serves logs, and no other hub could step in.
+  # A hub that misses a probe may still serve, and no other hub could step in.
   publishNotReadyAddresses: true
   ports:
     - {name: hub, port: {{ int .Values.settings.server.port }}, targetPort: hub}
