@@ -40,8 +40,6 @@ def _faultless(scope: Scope) -> tuple[SessionKey, Spec, str | None] | None:
         return None
     key, once = SessionKey(path[1], path[2]), next(iter(header_values(scope, b"idempotency-key")), None)
     if scope["caller"].owns(key) and len(once or "") <= LONGEST_KEY:
-        with suppress(
-            ValueError, RecursionError
-        ):  # not orjson, which rounds long integers
+        with suppress(ValueError, RecursionError):  # not orjson, which rounds long integers
             return key, Spec.model_validate(json.loads(scope["body"])), once
     return None
