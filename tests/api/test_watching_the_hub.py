@@ -84,6 +84,7 @@ def test_metrics_follow_the_runs_and_are_not_for_everyone(local, backend):
         ("log_bytes_total",): len("111Start111\n" * 3 + "12345\n111Err111\n"),
     }
     until(lambda: scrape(hub, api).items() >= wanted.items())
+    assert not [name for name, *_ in scrape(hub, api) if name.endswith("_created")]
     hub.kill()
     assert scrape(local.serve(server={"scrapers": ["127.0.0.0/8"]}))["runs", "main", "queued"] == 1
 
