@@ -42,24 +42,15 @@ def test_from_a_fresh_clone(tmp_path):
 
 @pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.needs("git"))])
 def test_installed_outside_the_checkout(tmp_path, source):
-    if source == "wheel":
-        run(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT, cwd=tmp_path)
     run(sys.executable, "-m", "venv", "--without-pip", "env", cwd=tmp_path)
-    package = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
-    run(
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        "env/bin/python",
-        "install",
-        "--no-deps",
-        package,
-        cwd=tmp_path,
-    )
     # The dependencies are borrowed, since the clone's test has installed them afresh.
     own_packages = next(tmp_path.glob("env/lib/*/site-packages"))
     (own_packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    pip, alone = ("env/bin/python", "-m", "pip"), ("--no-deps", "--no-build-isolation")
+    if source == "wheel":
+        run(*pip, "wheel", *alone, ROOT, cwd=tmp_path)
+    package = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
+    run(*pip, "install", *alone, "--ignore-installed", package, cwd=tmp_path)
 
     done = run(tmp_path / "env/bin/trainhub", "demo", "--once", cwd=tmp_path)
     assert_trained(done.stdout)

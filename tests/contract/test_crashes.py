@@ -80,7 +80,7 @@ class Stories:
 
 
 def test_a_kill_at_every_step(site, ftp):
-    """Locally each run meets one kill, so no recovery hides another. In slower pools it meets all."""
+    """A local success meets one kill each time, so no recovery hides another. Other runs meet more."""
     stories, tids = Stories(site, ftp), itertools.count(1)
     local = site.pool["backend"] == "local"
     for story in (
@@ -89,7 +89,8 @@ def test_a_kill_at_every_step(site, ftp):
         Stories.stop_and_delete,
         Stories.profile_with_init,
     ):
-        while stories.tell(story, next(tids), most_kills=1 if local else 1000) and local:
+        most_kills = 1000 if not local else 1 if story is Stories.success else 3
+        while stories.tell(story, next(tids), most_kills=most_kills) and local:
             pass
 
     kills = stories.kills.read_text().splitlines()

@@ -8,7 +8,7 @@ import pytest
 from hub.model.job import SessionKey
 from hub.model.run import State
 from hub.model.usage import By, Period
-from hub.store import consoles, outbox, runs, usage
+from hub.store import audit, consoles, outbox, runs, sealed, shares, tokens, usage
 from hub.store.database import open_database
 from hub.store.migrations import MIGRATIONS, migrate
 from tests.support.samples import KEY, running
@@ -38,6 +38,26 @@ async def test_a_write_that_fails_keeps_nothing_and_spares_its_neighbours(tmp_pa
     with open_database(tmp_path) as db:
         assert await db.read(runs.unsettled) == [running()]
         assert (await db.read(consoles.fields, KEY), await db.read(consoles.reset_after, KEY)) == ({}, 1)
+
+
+async def test_format_5_opens_whole(tmp_path):
+    """The first that was released. format-5.sql is a dump of a real hub's database, and never changes."""
+    with closing(sqlite3.connect(tmp_path / "hub.db")) as old:
+        old.executescript(Path(__file__).with_name("format-5.sql").read_text())
+    with open_database(tmp_path) as db:
+        failed, (active, waiting) = await db.read(runs.find, KEY), await db.read(runs.unsettled)
+        assert (failed.number, failed.ending.last_lines, failed.job.env) == (2, "boom", {"A": "b"})
+        assert (active.state, active.ranks[1].node, waiting.job.time_limit) == (State.RUNNING, "node2", 3600)
+        assert (await db.read(shares.of, KEY)).users == ["8"]
+        assert [*await db.read(sealed.secret_names, "7")] == ["KEY"]
+        assert [token.user for token in await db.read(tokens.every)] == ["admin", "7"]
+        assert [deed.task for _, deed in (await db.read(audit.page, {"action": "start"}, None, 9))[0]] == [
+            "44",
+            "43",
+            "42",
+        ]
+        (total,) = await db.read_aside(usage.totals, By.USER, [Period(0, waiting.created_at)], {})
+        assert (total.runs, total.outcomes["failed"]) == (3, 2)
 
 
 async def test_format_1_opens_whole(tmp_path):

@@ -1,6 +1,6 @@
 """The console in a real Chromium."""
 
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -18,21 +18,26 @@ _QUIET = [
 
 
 @contextmanager
-def open_page(**options):
+def open_browser():
+    with (
+        sync_playwright() as playwright,
+        closing(playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET)) as browser,
+    ):
+        yield browser
+
+
+@contextmanager
+def open_page(browser, **options):
     """A script's error, a breach of the content policy or a request to another host fails the test."""
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_QUIET)
-        page = browser.new_context(**{"viewport": {"width": 1360, "height": 900}, **options}).new_page()
+    with closing(browser.new_context(**{"viewport": {"width": 1360, "height": 900}, **options})) as context:
+        page = context.new_page()
         page.set_default_timeout(PATIENCE * 1000)
         faults = []
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
         page.on("request", lambda request: "//127.0.0.1:" in request.url or faults.append(request.url))
-        try:
-            yield page
-        finally:
-            browser.close()
-        assert faults == []
+        yield page
+    assert faults == []
 
 
 def sign_in(page, api, route=""):

@@ -86,8 +86,9 @@ class LocalSite(Site):
 
     def end_everything(self):
         self.hub.kill()
-        for folder in self.hub.state.glob("local/*/*/[0-9]*"):
-            self._kill_rank(folder, signal.SIGUSR1)
+        for pid in processes_with(f"shim.py\0{self.hub.state}/"):  # also one that has not made its folder yet
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGUSR1)
 
     def log_beside_rank(self, run_id):
         return self.hub.state / "local/main" / run_id / "0/kept"
