@@ -86,9 +86,15 @@ class LocalSite(Site):
 
     def end_everything(self):
         self.hub.kill()
-        for pid in processes_with(f"shim.py\0{self.hub.state}/"):  # also one that has not made its folder yet
+        until(lambda: not self._signal_shims(), "the ranks to end")
+
+    def _signal_shims(self):
+        """Also one that has not made its folder yet. A signal that comes just before its fork is lost."""
+        shims = processes_with(f"shim.py\0{self.hub.state}/")
+        for pid in shims:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGUSR1)
+        return shims
 
     def log_beside_rank(self, run_id):
         return self.hub.state / "local/main" / run_id / "0/kept"
