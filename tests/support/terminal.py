@@ -40,7 +40,8 @@ class Terminal:
         self._screen = pyte.Screen(80, 24)
         self._feed = pyte.ByteStream(self._screen).feed
         streams = dict.fromkeys(["stdin", "stdout", "stderr"], slave)
-        command = ["setsid", "--ctty", TRAINHUB, *arguments]
+        # Tests that a shell has started in the background inherit an ignored SIGINT.
+        command = ["env", "--default-signal=INT", "setsid", "--ctty", TRAINHUB, *arguments]
         self.process = subprocess.Popen(
             command, cwd=command_line.folder, env=command_line.variables, **streams
         )
