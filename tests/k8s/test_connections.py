@@ -256,7 +256,8 @@ def test_scenario_16_a_node_is_cut_for_20_s_and_then_for_good(k8s, backend, clea
     assert [bool(rank["gap"]) for rank in lost["ranks"]] == [True, False]
     assert hub.api.run("true", "/sessions/7/43", gpus=4)["state"] == "succeeded"
     until(lambda: not k8s.ranks(lost["run_id"]), "the pod on the lost node to be removed")
-    waiting = patient.api.ok("GET", S)
+    # It may be in a call to that node, and says so once the call has timed out.
+    waiting = until(lambda: (found := patient.api.ok("GET", S))["detail"] and found, "the hub to say why")
     assert (waiting["state"], waiting["detail"]) == (
         "running",
         "rank 0 on node1 has a node that does not answer",
