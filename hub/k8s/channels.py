@@ -1,7 +1,6 @@
 """Channels into a pod, over the API server's exec and port-forward protocols."""
 
 from collections.abc import AsyncIterator
-from contextlib import suppress
 
 import aiohttp
 import orjson
@@ -58,26 +57,6 @@ class ExecChannel:
             await self._socket.send_bytes(bytes([channel]) + data)
         except (aiohttp.ClientError, OSError):
             raise Unavailable("the connection to the pod has closed") from None
-
-
-class SealedChannel(ExecChannel):
-    """For a script that ends its output with `seal`, and then waits to hear that this has arrived."""
-
-    def __init__(self, socket: aiohttp.ClientWebSocketResponse, seal: bytes) -> None:
-        super().__init__(socket)
-        self._seal, self._held = seal, b""
-
-    async def read(self) -> bytes:
-        while data := await super().read():
-            data = self._held + data
-            data, self._held = data[: -len(self._seal)], data[-len(self._seal) :]
-            if self._held == self._seal:
-                self._held = b""
-                with suppress(Unavailable):  # it has gone already, and `exit` says how
-                    await self.write(b"\n")
-            if data:
-                return data
-        return b""
 
 
 class PortChannel(ExecChannel):

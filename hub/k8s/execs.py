@@ -1,7 +1,6 @@
 """Running scripts in a pod's container, over the API server's channel protocol."""
 
 import asyncio
-import secrets
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 import aiohttp
 
 from hub.k8s.api import Api
-from hub.k8s.channels import STDERR, STDIN, STDOUT, ExecChannel, PortChannel, SealedChannel, frames
+from hub.k8s.channels import STDERR, STDIN, STDOUT, ExecChannel, PortChannel, frames
 from hub.k8s.names import RANK_FOLDER
 from hub.k8s.scripts import FOLLOW
 from hub.model.errors import Unavailable
@@ -18,7 +17,6 @@ from hub.pool.channels import Channel
 _BEAT = 5.0
 _SLOW_BEAT = 120.0  # the answer to a ping waits behind whatever a slow reader has not taken
 _KEEP_ALIVE = 10.0
-_LINGER = 3600
 _BUFFERED = 2**20
 # After a chunk this large the next is given time to grow, since each costs the same trips to a thread.
 _FLOOD, _GATHER_SECONDS = 2**14, 0.01
@@ -51,14 +49,6 @@ class Container:
             script, arguments, stdin=True, terminal=terminal, heartbeat=_SLOW_BEAT
         ) as socket:
             yield ExecChannel(socket)
-
-    @asynccontextmanager
-    async def sealed_channel(self, script: str, *arguments: str) -> AsyncIterator[Channel]:
-        """For long output. Once a process has ended, Kubernetes drops what a slow reader has yet to take."""
-        seal = secrets.token_hex(16)
-        linger = f"trap 'code=$?; printf {seal}; timeout {_LINGER} head -c 1 >/dev/null; exit $code' EXIT"
-        async with self._open(f"{linger}\n{script}", arguments, stdin=True, heartbeat=_SLOW_BEAT) as socket:
-            yield SealedChannel(socket, seal.encode())
 
     @asynccontextmanager
     async def port(self, number: int) -> AsyncIterator[Channel]:

@@ -155,7 +155,7 @@ class KubernetesPool:
         self._require_sight()
         async with (
             self._readers.container(run) as (container, root),
-            container.sealed_channel(script, root, *arguments) as channel,
+            container.channel(script, root, *arguments) as channel,
         ):
             yield channel
 
