@@ -105,7 +105,6 @@ class Api:
                 **access.options,
             )
         async with socket:
-            _read_no_further_than_taken(socket)
             yield socket
 
     @asynccontextmanager
@@ -174,11 +173,3 @@ async def _json_lines(content: aiohttp.StreamReader) -> AsyncIterator[Json]:
         *lines, rest = (rest + chunk).split(b"\n")
         for line in lines:
             yield orjson.loads(line)
-
-
-def _read_no_further_than_taken(socket: aiohttp.ClientWebSocketResponse) -> None:
-    """At a connection's end uvloop drops what it has not yet decrypted for a slow reader. With these limits
-    it comes to the end only after all of that has been taken."""
-    transport = socket._writer.transport  # aiohttp has no public way to it
-    if not transport.is_closing() and (limit := getattr(transport, "set_read_buffer_limits", None)):
-        limit(high=1, low=0)

@@ -48,6 +48,7 @@ class Container:
         async with self._open(
             script, arguments, stdin=True, terminal=terminal, heartbeat=_SLOW_BEAT
         ) as socket:
+            _keep_the_end(socket)
             yield ExecChannel(socket)
 
     @asynccontextmanager
@@ -55,6 +56,7 @@ class Container:
         async with self.api.exec(
             f"{self.pod_path}/portforward", [("ports", str(number))], _SLOW_BEAT
         ) as socket:
+            _keep_the_end(socket)
             yield PortChannel(socket, number)
 
     async def follow(self, offset: int, ended: bool) -> AsyncGenerator[bytes]:
@@ -148,3 +150,11 @@ async def _keep_alive(socket: aiohttp.ClientWebSocketResponse) -> None:
         while True:
             await asyncio.sleep(_KEEP_ALIVE)
             await socket.send_bytes(bytes([STDIN]) + b".")
+
+
+def _keep_the_end(socket: aiohttp.ClientWebSocketResponse) -> None:
+    """At a connection's end uvloop drops what it has not yet decrypted for a slow reader, so read no further
+    than has been taken. A log does not need this: what is missing of it is read again."""
+    transport = socket._writer.transport  # aiohttp has no public way to it
+    if not transport.is_closing() and (limit := getattr(transport, "set_read_buffer_limits", None)):
+        limit(high=1, low=0)
