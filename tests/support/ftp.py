@@ -57,6 +57,8 @@ class Vsftpd:
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
             self._process = None
+            # A child that was just forked holds the port a moment longer, and would pass for the next server.
+            until(lambda: not is_listening(self.port), "vsftpd to let go of its port")
 
     def require_tls(self):
         """Returns the certificate to trust."""
