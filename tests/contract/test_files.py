@@ -3,7 +3,6 @@
 import http.client
 import io
 import tarfile
-from contextlib import closing
 
 import pytest
 
@@ -103,9 +102,7 @@ def test_an_archive_resumes_although_a_log_in_it_has_grown(site):
 @pytest.mark.parametrize("rewrite", ["echo new 1<>", "yes | head -c 101M >"])
 def test_a_file_that_is_rewritten_meanwhile_does_not_pass_for_whole(local, api, rewrite):
     api.run('truncate -s 100M "$HUB_MODEL_DIR/model"')
-    with closing(http.client.HTTPConnection("127.0.0.1", api.port)) as connection:
-        connection.request("GET", f"/api/v1{S}/files/model", headers=api.authorization)
-        response = connection.getresponse()
+    with api.response("GET", f"{S}/files/model") as response:
         api.run(f'{rewrite} "$HUB_MODEL_DIR/model"')
         with pytest.raises(http.client.IncompleteRead):
             response.read()
@@ -117,9 +114,7 @@ def test_a_large_model_downloads_with_memory_flat(site):
     hub.api.run(f'cd "$HUB_MODEL_DIR"; truncate -s {size - 4} model; echo end >> model')
     hub.api.call("GET", f"{S}/files/model", headers={"Range": "bytes=0-20000000"})
     before, count = hub.peak_memory(), 0
-    with closing(http.client.HTTPConnection("127.0.0.1", hub.port)) as connection:
-        connection.request("GET", f"/api/v1{S}/files/model", headers=hub.api.authorization)
-        response = connection.getresponse()
+    with hub.api.response("GET", f"{S}/files/model") as response:
         while data := response.read(2**20):
             count, last = count + len(data), data
             assert count == size or data == bytes(len(data))

@@ -1,8 +1,7 @@
 """An exec's connection may end while the hub still waits for a slow reader."""
 
-import http.client
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 from tests.support.api import S
 
@@ -14,9 +13,7 @@ def test_a_slow_reader_gets_the_end_of_a_file(k8s):
     with ExitStack() as stack:
         responses = []
         for length in lengths:
-            connection = stack.enter_context(closing(http.client.HTTPConnection("127.0.0.1", api.port)))
-            headers = {**api.authorization, "Range": f"bytes=0-{length - 1}"}
-            connection.request("GET", f"/api/v1{S}/files/model", headers=headers)
-            responses.append(connection.getresponse())
+            headers = {"Range": f"bytes=0-{length - 1}"}
+            responses.append(stack.enter_context(api.response("GET", f"{S}/files/model", headers=headers)))
         time.sleep(7)
         assert [len(response.read()) for response in responses] == lengths

@@ -1,7 +1,7 @@
 import base64
 import http.client
 import json
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from websockets.exceptions import InvalidStatus
@@ -50,12 +50,17 @@ class Api:
     def authorization(self):
         return {"Authorization": f"Bearer {self.token}"} if self.token else {}
 
-    def call(self, method, path, body=None, headers=()):
+    @contextmanager
+    def response(self, method, path, body=None, headers=()):
+        """With its body still unread."""
         data = json.dumps(body) if isinstance(body, dict | list) else body
         with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)) as connection:
             all_headers = {**self.authorization, "Content-Type": "application/json", **dict(headers)}
             connection.request(method, f"/api/v1{path}", data, all_headers)
-            response = connection.getresponse()
+            yield connection.getresponse()
+
+    def call(self, method, path, body=None, headers=()):
+        with self.response(method, path, body, headers) as response:
             return Reply(response.status, response.headers, response.read())
 
     def ok(self, method, path, body=None, headers=()):
