@@ -109,6 +109,14 @@ def test_two_hubs_on_one_host_keep_their_own_sign_ins(api, page, backend, cleanu
     expect(page.get_by_role("heading", name="Sessions")).to_be_visible()
 
 
+def test_a_console_that_did_not_arrive_whole_says_so(api, page):
+    page.route("**/lib/dom.js", lambda route: route.abort(), times=1)
+    page.goto(f"{api.url}/#token={api.token}")
+    expect(page.get_by_text("reload the page")).to_be_visible()
+    page.reload()
+    expect(page.get_by_role("heading", name="Sessions")).to_be_visible()
+
+
 def test_a_clone_keeps_its_description_and_shows_what_a_size_replaces(local, page):
     api = local.serve(catalog={"sizes": {"small": {"gpus": 1}}}).api
     api.run(description="two\nlines", gpus=2, cpus=0.5, memory="1Mi")
